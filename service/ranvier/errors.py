@@ -1,0 +1,62 @@
+"""The kinds of failure that a caller can see. Each transport maps them to its own statuses."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class RanvierError(Exception):
+    """A failure whose message is written for the user."""
+
+
+class BadInput(RanvierError):
+    """Malformed or unusable input."""
+
+
+class Unauthorised(RanvierError):
+    """A missing or wrong key."""
+
+
+class NotFound(RanvierError):
+    """An unknown route, model or version."""
+
+
+class WrongMethod(RanvierError):
+    """A known route, asked with another HTTP method."""
+
+
+class Stalled(RanvierError):
+    """An upload that stopped making progress."""
+
+
+class TooLarge(RanvierError):
+    """Input past a stated limit."""
+
+
+class HeadersTooLarge(RanvierError):
+    """Request headers past their limit."""
+
+
+class Unavailable(RanvierError):
+    """The server is full or not ready; the same request may succeed later."""
+
+
+class DeadlinePassed(RanvierError):
+    """The request waited longer than it was allowed to."""
+
+
+class Internal(RanvierError):
+    """A fault of ours. The details go to the log, not to the caller."""
+
+
+class SetupError(RanvierError):
+    """A model, setting or data set that cannot be used."""
+
+
+def describe(error: "ValidationError") -> str:
+    """Pydantic's first complaint, in one line and without the value, which may be secret or huge."""
+    first = error.errors(include_input=False)[0]
+    place = ".".join(map(str, first["loc"]))[:200]
+    message = first["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message

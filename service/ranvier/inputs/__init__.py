@@ -1,0 +1,1 @@
+"""Preparing images and text. Training imports these modules too, so both sides agree."""

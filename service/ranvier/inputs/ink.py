@@ -1,0 +1,147 @@
+"""Separates ink from paper, whichever is the lighter and however the paper is lit."""
+
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Gray: TypeAlias = NDArray[Any]  # (height, width) of uint8; OpenCV's stubs lose the element type
+
+LEAST_CONTRAST = 12  # grey levels between ink and paper, below which the picture is blank
+THUMBNAIL_SIDE = 32  # up to here, one pixel is part of a stroke rather than noise
+NARROW = 0.4  # a picture this narrow for its height is a 1 with no margin
+FAINTEST_INK = 0.2  # as a share of the strongest
+
+cv2.setNumThreads(1)  # the server shares out the cores itself
+
+
+def find_ink(gray: Gray) -> Gray | None:
+    """How much ink each pixel holds, with the paper at 0. None for a blank."""
+    darkest, lightest, _, _ = cv2.minMaxLoc(gray)
+    contrast = lightest - darkest
+    if contrast < LEAST_CONTRAST:
+        return None
+    middle = darkest + contrast / 2
+    edge_darkest, edge_lightest, _, _ = cv2.minMaxLoc(edge_of(gray))
+    if edge_lightest == 0 and max(gray.shape) <= THUMBNAIL_SIDE:
+        return gray  # as clean as MNIST, whose faint pixels are part of the stroke
+    if edge_darkest >= lightest - 0.12 * contrast:
+        ink = _minus(cv2.bitwise_not(gray), 255 - edge_darkest)
+    elif edge_lightest - edge_darkest < 0.25 * contrast and (sheet := _sheet(gray, (edge_lightest + lightest) / 2)):
+        return _ink_within(gray, sheet)
+    elif edge_lightest <= darkest + 0.12 * contrast:
+        ink = _minus(gray, edge_lightest)
+    elif gray.shape[1] < NARROW * gray.shape[0] or _is_cropped_tight(gray, middle, 0.08 * contrast):
+        ink = _ink_without_margin(gray, middle)
+    else:
+        ink = _ink_on_uneven_paper(gray)
+    strongest = peak(ink)
+    if strongest < LEAST_CONTRAST:
+        return None
+    return cv2.threshold(ink, FAINTEST_INK * strongest, 0, cv2.THRESH_TOZERO)[1]
+
+
+def peak(image: Gray) -> float:
+    return cv2.minMaxLoc(image)[1]
+
+
+def edge_of(image: Gray) -> Gray:
+    return image.take(_edge_indices(image.shape))
+
+
+def window(height: int, width: int) -> Gray:
+    return np.ones((height, width), np.uint8)
+
+
+@lru_cache(maxsize=256)
+def _edge_indices(shape: tuple[int, int]) -> NDArray[np.intp]:
+    height, width = shape
+    across, down = np.arange(width), np.arange(height) * width
+    return np.concatenate([across, across + down[-1], down, down + width - 1])
+
+
+def _minus(image: Gray, level: float) -> Gray:
+    return cv2.subtract(image, np.full_like(image, min(level, 255))) if level else image
+
+
+def _sheet(gray: Gray, middle: float) -> tuple[slice, slice] | None:
+    """Where the light part of a dark picture is a solid rectangle, it is paper: on a table, or in a frame."""
+    light = cv2.threshold(gray, middle, 1, cv2.THRESH_BINARY)[1]
+    outlines, _ = cv2.findContours(light, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines or max(gray.shape) <= THUMBNAIL_SIDE:
+        return None
+    hull = cv2.convexHull(np.concatenate(outlines))
+    shorter, longer = sorted(cv2.minAreaRect(hull)[1])
+    area = shorter * longer
+    if shorter < max(16, NARROW * longer) or cv2.contourArea(hull) < 0.93 * area or cv2.countNonZero(light) < 0.4 * area:
+        return None
+    x, y, width, height = cv2.boundingRect(hull)
+    rim = 1 + round(0.02 * shorter)
+    return slice(y + rim, y + height - rim), slice(x + rim, x + width - rim)
+
+
+def _ink_within(gray: Gray, sheet: tuple[slice, slice]) -> Gray | None:
+    inside = find_ink(gray[sheet])
+    if inside is None:
+        return None
+    ink = np.zeros_like(gray)
+    ink[sheet] = inside
+    return ink
+
+
+def _is_cropped_tight(gray: Gray, middle: float, doubt: float) -> bool:
+    """Whether ink comes up to all four sides. The edge of a shadow crosses only two."""
+    rows, columns = (1 + round(0.04 * side) for side in gray.shape)
+    sides = gray[:rows], gray[-rows:], gray[:, :columns], gray[:, -columns:]
+    return all(side.min() < middle - doubt and side.max() > middle + doubt for side in sides)
+
+
+def _ink_without_margin(gray: Gray, middle: float) -> Gray:
+    is_dark = gray < middle
+    dark_share, dark_corners = is_dark.mean(), is_dark[[0, 0, -1, -1], [0, -1, 0, -1]].sum()
+    if gray.shape[1] < NARROW * gray.shape[0]:  # the stroke may fill most of the picture, but less of its sides
+        ink_is_dark = gray.mean() < gray[:, [0, -1]].mean()
+    elif dark_corners == 2 or abs(dark_share - 0.5) > 0.2:
+        ink_is_dark = dark_share < 0.5
+    else:
+        ink_is_dark = dark_corners < 2
+    ink = cv2.bitwise_not(gray) if ink_is_dark else gray
+    return _minus(ink, float(np.quantile(ink[is_dark != ink_is_dark], 0.3)))
+
+
+def _ink_on_uneven_paper(gray: Gray) -> Gray:
+    """For shade and grain: compares each pixel with the paper near it."""
+    reach = max(1, min(gray.shape) // 5)
+    # Painting over the ink leaves plain paper; painting over the paper leaves a blot with an outline.
+    paper, operation = min(
+        ((_painted_over(gray, operation, reach), operation) for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN)),
+        key=lambda candidate: _roughness(candidate[0]),
+    )
+    ink = _contrast_with(paper, gray, operation)
+    # A smaller window follows the light more closely, but only thin strokes survive it.
+    thin_ink = _contrast_with(_painted_over(gray, operation, max(1, reach // 5)), gray, operation)
+    strongest = ink > 0.5 * peak(ink)
+    if (thin_ink[strongest] > 0.75 * ink[strongest]).sum() > 0.9 * strongest.sum():
+        ink = thin_ink
+    return _minus(ink, 1.7 * float(np.median(ink[::3, ::3])))  # the paper's grain
+
+
+def _painted_over(gray: Gray, operation: int, reach: int) -> Gray:
+    """Without its narrow dark marks (closing) or its narrow light ones (opening)."""
+    # Continued past the edge, a shadow in a corner is not mistaken for a narrow mark.
+    padded = cv2.copyMakeBorder(gray, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    return cv2.morphologyEx(padded, operation, window(2 * reach + 1, 2 * reach + 1))[reach:-reach, reach:-reach]
+
+
+def _roughness(image: Gray) -> float:
+    return cv2.norm(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, window(2, 2)), cv2.NORM_L1)
+
+
+def _contrast_with(paper: Gray, gray: Gray, operation: int) -> Gray:
+    if operation == cv2.MORPH_OPEN:
+        return cv2.subtract(gray, paper)
+    # A shadow dims paper and ink by the same factor, so their ratio stays; in the near-black it is all noise.
+    light = peak(paper)
+    return cv2.divide(cv2.subtract(paper, gray), np.maximum(paper, np.uint8(0.35 * light + 1)), scale=light)

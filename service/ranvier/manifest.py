@@ -1,0 +1,69 @@
+"""`manifest.json`: what a model is for and where it came from. Training writes it and serving reads it."""
+
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ranvier.errors import SetupError, describe
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class DataSource(Record):
+    name: str
+    licence: str
+    credit: str
+
+
+class Score(Record):
+    metric: str
+    data: str
+    value: float
+    command: str
+
+
+class Sample(Record):
+    """Tensors, as nested lists, that a version must reproduce before it takes traffic."""
+
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+    tolerance: float = 1e-3
+
+
+class Manifest(Record):
+    format: Literal[1]
+    task: str | None = None  # opens the task's route to the model
+    description: str = ""
+    labels: list[str] = []
+    preparation: str | None = None
+    columns: list[str] = []  # what each number of a row means
+    no_digit_threshold: float = 0.5
+    anomaly_threshold: float | None = None
+    precision: Literal["float32", "int8"] = "float32"
+    precision_reason: str = ""
+    rows_independent: bool | None = None  # when set, it replaces the check at load
+    scores: list[Score] = []
+    data: list[DataSource] = []
+    seed: int | None = None
+    command: str | None = None
+    options: dict[str, Any] = {}
+    sha256: dict[str, str] = {}  # by file name
+    samples: list[Sample] = []
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+def read_record(kind: type[AnyRecord], path: Path) -> AnyRecord | None:
+    """The JSON file as `kind`, or None where there is no such file."""
+    try:
+        return kind.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return None
+    except ValidationError as error:
+        raise SetupError(f"{path.name}: {describe(error)}") from None
+    except (OSError, UnicodeError) as error:
+        raise SetupError(f"cannot read {path.name} as UTF-8 text: {error}") from None

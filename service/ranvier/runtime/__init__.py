@@ -1,0 +1,1 @@
+"""Sessions, batching and the model repository. Knows tensors, not tasks or HTTP."""

@@ -1,0 +1,61 @@
+"""Joins requests into one run and splits the results, so that no answer depends on its neighbours."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from ranvier.runtime.session import Session
+from ranvier.runtime.signature import Array, Demand, Tensors
+
+Outcome: TypeAlias = list[Array] | Exception
+
+SMALLEST_PART = 50_000  # elements; splitting finer would cost more than it saves
+
+
+class Request(Protocol):
+    @property
+    def tensors(self) -> Tensors: ...
+
+    @property
+    def demand(self) -> Demand: ...
+
+
+def run_merged(session: Session, requests: Sequence[Request], switch: object = None) -> list[Outcome]:
+    """One outcome for each request. A failed run is retried in halves, until the fault stands alone."""
+    first = requests[0]
+    try:
+        if len(requests) == 1:
+            return [session.run(first.demand.outputs, first.tensors, switch)]
+        merged = {name: np.concatenate([request.tensors[name] for request in requests]) for name in first.tensors}
+        return _split(session.run(first.demand.outputs, merged, switch), requests)
+    except Exception as error:
+        if len(requests) == 1:
+            return [error.with_traceback(None)]
+    middle = len(requests) // 2
+    return run_merged(session, requests[:middle], switch) + run_merged(session, requests[middle:], switch)
+
+
+def _split(outputs: list[Array], requests: Sequence[Request]) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    start = 0
+    for request in requests:
+        stop = start + request.demand.rows
+        outcomes.append([output[start:stop] for output in outputs])
+        start = stop
+    if any(len(output) != start for output in outputs):
+        raise ValueError("an output does not have one row for each input row")
+    return outcomes
+
+
+def in_parts(tensors: Tensors, demand: Demand, rows: int, *, strict: bool) -> list[Tensors]:
+    """A large request in runs of about `rows`, which bounds the memory and the time of each."""
+    if not strict:
+        rows = max(rows, SMALLEST_PART * demand.rows // max(1, demand.elements))
+    return [
+        {name: array[start : start + rows] for name, array in tensors.items()} for start in range(0, demand.rows, rows)
+    ]
+
+
+def join_parts(parts: list[list[Array]]) -> list[Array]:
+    return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]

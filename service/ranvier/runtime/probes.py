@@ -1,0 +1,66 @@
+"""Made-up inputs, for warming a model and for finding out how it treats a batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ranvier.errors import BadInput
+from ranvier.runtime.session import Session
+from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Signature, Tensors, TensorSpec
+
+_WORDS = np.array(["the", "cat sat", "a", "1", "on a mat"], object)
+
+
+@dataclass(frozen=True)
+class Probe:
+    signature: Signature
+    free_size: int  # for dimensions, other than the first, that the model leaves open
+    least_integer: int
+
+    def inputs(self, rows: int) -> Tensors:
+        random = np.random.default_rng(rows)
+        return {name: self._array(spec, rows, random) for name, spec in self.signature.inputs.items()}
+
+    def _array(self, spec: TensorSpec, rows: int, random: np.random.Generator) -> Array:
+        open_sizes = [rows] + [self.free_size] * 64
+        shape = [open_sizes[axis] if size == ANY_SIZE else size for axis, size in enumerate(spec.stated_shape)]
+        dtype = DTYPES[spec.datatype]
+        row = np.arange(shape[0]).reshape([-1] + [1] * (len(shape) - 1)) if shape else np.array(0)
+        if dtype.kind == "f":
+            # Rows of very different sizes, so that anything measured across a batch shows.
+            return np.asarray(random.uniform(0.05, 1, shape) * np.array([1, 20, -3, 0.1])[row % 4], dtype)
+        choice = random.integers(0, 2, shape)
+        if choice.size and shape:
+            choice.reshape(shape[0], -1)[:, -1] = 1 - np.arange(shape[0]) % 2  # neighbours always differ
+        return np.asarray(_WORDS[(choice + row) % 5] if dtype.kind == "O" else choice + self.least_integer, dtype)
+
+
+def find_probe(session: Session, signature: Signature) -> Probe:
+    """A probe that the model accepts. Raises BadInput when it takes none of them."""
+    for free_size in (8, 3, 64, 224):
+        for least_integer in (1, 0):
+            probe = Probe(signature, free_size, least_integer)
+            try:
+                session.run(list(signature.outputs), probe.inputs(1))
+            except BadInput as error:
+                failure = error
+            else:
+                return probe
+    raise failure
+
+
+def row_of(tensors: Tensors, row: int) -> Tensors:
+    return {name: array[row : row + 1] for name, array in tensors.items()}
+
+
+def agree(first: Array, second: Array, tolerance: float = 1e-4) -> bool:
+    """Equal, but for rounding: sums are taken in another order when the batch has another size."""
+    if first.shape != second.shape:
+        return False
+    if first.dtype.kind != "f" or second.dtype.kind != "f":
+        return bool(np.array_equal(first, second))
+    if first.dtype == np.float16:
+        tolerance = max(tolerance, 5e-3)
+    scale = float(np.abs(first[np.isfinite(first)]).max(initial=0))
+    with np.errstate(all="ignore"):
+        return np.allclose(first, second, rtol=tolerance, atol=0.1 * tolerance * scale, equal_nan=True)

@@ -1,0 +1,33 @@
+"""`routing.json`: whether a model is loaded, and how its traffic is split between versions."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field, StringConstraints, model_validator
+
+from ranvier.files import write_atomically
+from ranvier.manifest import Record
+
+Version: TypeAlias = Annotated[str, StringConstraints(pattern=r"^(0|[1-9][0-9]{0,17})$")]
+
+
+class Routing(Record):
+    model_config = Record.model_config | {"coerce_numbers_to_str": True}
+
+    format: Literal[1] = 1
+    loaded: bool = True
+    traffic: dict[Version, Annotated[float, Field(ge=0, le=1e6)]] = {}  # shares; when empty, the highest has it all
+    shadow: Version | None = None
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if self.traffic and not sum(self.traffic.values()):
+            raise ValueError("traffic must give some version a share above 0")
+        return self
+
+    @property
+    def versions(self) -> set[int]:
+        return {int(version) for version in (*self.traffic, self.shadow) if version is not None}
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, self.model_dump_json(exclude_none=True).encode() + b"\n", durable=True)

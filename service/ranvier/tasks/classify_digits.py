@@ -1,0 +1,71 @@
+"""Names the digit in an image."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ranvier.inputs.digits import normalise
+from ranvier.inputs.ink import Gray
+from ranvier.manifest import Manifest
+from ranvier.runtime.model import Model
+from ranvier.runtime.signature import Array
+from ranvier.settings import Settings
+from ranvier.tasks.base import Item, Options, Result, Work, rows_of
+from ranvier.tasks.image_task import ImageTask, as_preview
+
+
+class DigitScorer(ImageTask[Item]):
+    """The model gives a probability for each label and, optionally, that of `no_digit` being there at all."""
+
+    default_model = "digits-cnn"
+
+    def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
+        super().__init__(model, manifest, settings)
+        self.labels = self.check_labels()
+        self._digits = [int(label) if label in list("0123456789") else None for label in self.labels]
+        self._has_own_labels = None in self._digits
+        self.outputs = (self.outputs[0], "no_digit") if "no_digit" in self.outputs else self.outputs[:1]
+
+    def judge(self, outputs: list[list[Array]]) -> list[Result]:
+        probabilities = rows_of(outputs)
+        doubts: Sequence[Any] = rows_of(outputs, 1) if len(self.outputs) > 1 else [0] * len(probabilities)
+        return [
+            self.answer(row, None if doubt > self.manifest.no_digit_threshold else int(row.argmax()))
+            for row, doubt in zip(probabilities, doubts, strict=True)
+        ]
+
+    def answer(self, probabilities: Array, best: int | None) -> Result:
+        result = {
+            "digit": None if best is None else self._digits[best],
+            "confidence": 0.0 if best is None else probabilities[best],
+            "probabilities": probabilities,
+        }
+        if self._has_own_labels:
+            result["label"] = None if best is None else self.labels[best]
+        return result
+
+
+class ClassifyDigits(DigitScorer[Gray | None]):
+    name = "classify-digits"
+
+    def read(self, given: Any) -> Gray | None:
+        return normalise(self.gray(given))
+
+    def plan(self, items: list[Gray | None], options: Options) -> Work:
+        def finish(outputs: list[list[Array]]) -> list[Result]:
+            answers = iter(self.judge(outputs))
+            results = [self._blank() if frame is None else next(answers) for frame in items]
+            if options.preview:
+                for result, frame in zip(results, items, strict=True):
+                    result["preview"] = as_preview(frame)
+            return results
+
+        return Work(self.batches([frame for frame in items if frame is not None]), self.outputs, finish)
+
+    def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
+        label = result.get("label", result["digit"])
+        return [("none", None) if label is None else (str(label), result["confidence"])]
+
+    def _blank(self) -> Result:
+        return self.answer(np.full(len(self.labels), 1 / len(self.labels), np.float32), None)

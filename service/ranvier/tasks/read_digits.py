@@ -1,0 +1,43 @@
+"""Reads a line of separate digits, such as a postal code."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from ranvier.inputs.digit_line import Mark, find_marks
+from ranvier.inputs.images import ImageFile
+from ranvier.runtime.signature import Array
+from ranvier.tasks.base import Options, Result, Work
+from ranvier.tasks.classify_digits import DigitScorer
+from ranvier.tasks.image_task import as_preview
+
+UNREADABLE = "?"  # keeps its place in the text, so that a number is never silently shortened
+
+
+class ReadDigits(DigitScorer[list[Mark]]):
+    name = "read-digits"
+
+    def cost(self, given: Any) -> float:
+        return 2 * super().cost(given)
+
+    def read(self, given: Any) -> list[Mark]:
+        gray = self.gray(given)
+        return find_marks(gray, given.upright_size if isinstance(given, ImageFile) else gray.shape[::-1])
+
+    def plan(self, items: list[list[Mark]], options: Options) -> Work:
+        def finish(outputs: list[list[Array]]) -> list[Result]:
+            answers = iter(self.judge(outputs))
+            return [self._line(marks, islice(answers, len(marks)), options) for marks in items]
+
+        return Work(self.batches([mark.frame for marks in items for mark in marks]), self.outputs, finish)
+
+    def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
+        return [(str(entry["digit"]).lower(), entry["confidence"] or None) for entry in result["digits"]]
+
+    def _line(self, marks: list[Mark], answers: Iterable[Result], options: Options) -> Result:
+        digits = []
+        for mark, answer in zip(marks, answers, strict=True):
+            del answer["probabilities"]
+            digits.append(answer | {"box": mark.box} | ({"preview": as_preview(mark.frame)} if options.preview else {}))
+        characters = (entry.get("label", entry["digit"]) for entry in digits)
+        return {"text": "".join(UNREADABLE if each is None else str(each) for each in characters), "digits": digits}

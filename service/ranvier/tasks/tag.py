@@ -1,0 +1,102 @@
+"""Gives each word a tag: its part of speech, or its place in a name."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ranvier.errors import TooLarge
+from ranvier.inputs.words import LONGEST_SEQUENCE, split_sentences
+from ranvier.manifest import Manifest
+from ranvier.runtime.model import Model
+from ranvier.runtime.signature import Array
+from ranvier.settings import Settings
+from ranvier.tasks.base import Options, Result, Work
+from ranvier.tasks.entities import EntityScheme, entity_spans, is_iob2
+from ranvier.tasks.text_task import Text, TextTask, output_rows
+
+CONTEXT = 16  # words that the windows over a very long sentence read beyond the part that each tags
+
+
+class Window(NamedTuple):
+    """Positions count words in the whole text."""
+
+    read: slice
+    tagged: slice
+    starts_sentence: bool
+
+
+class Tag(TextTask):
+    name = "tag"
+    default_model = "pos-transformer"
+
+    def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
+        super().__init__(model, manifest, settings)
+        self._entities = EntityScheme(self.labels) if is_iob2(self.labels) else None
+
+    def plan(self, items: list[Text], options: Options) -> Work:
+        windows = [list(_windows(text)) for text in items]
+        sequences = [text.words[window.read] for text, own in zip(items, windows, strict=True) for window in own]
+        with_attention = options.attention and "attention" in self.outputs
+        if with_attention and sum(len(words) ** 2 for words in sequences) > self.settings.max_json_numbers:
+            raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
+        batches = self.batches(sequences)
+
+        def finish(outputs: list[list[Array]]) -> list[Result]:
+            rows = iter(output_rows(batches, outputs))
+            results = [self._result(text, own, islice(rows, len(own))) for text, own in zip(items, windows, strict=True)]
+            if with_attention:
+                weights = iter(output_rows(batches, outputs, 1))
+                for result, own in zip(results, windows, strict=True):
+                    result["attention"] = [_attention(window.read, next(weights)) for window in own]
+            return results
+
+        return Work(batches.tensors, (self.outputs[0], "attention") if with_attention else self.outputs[:1], finish)
+
+    def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
+        return ((token["tag"], token["confidence"]) for token in result["tokens"])
+
+    def _result(self, text: Text, windows: list[Window], rows: Iterable[Array]) -> Result:
+        if not windows:
+            return {"tokens": [], "entities": []} if self._entities else {"tokens": []}
+        probabilities = np.concatenate(
+            [
+                row[tagged.start - read.start : tagged.stop - read.start]
+                for (read, tagged, _), row in zip(windows, rows, strict=True)
+            ]
+        )
+        best = probabilities.argmax(axis=1)
+        if self._entities:
+            self._entities.repair(best, probabilities, [w.tagged.start for w in windows if w.starts_sentence])
+        confidences = probabilities[np.arange(len(best)), best].astype(np.float64).round(4).tolist()
+        tags = [self.labels[index] for index in best.tolist()]
+        result: Result = {
+            "tokens": [
+                {"text": word, "tag": tag, "confidence": confidence, "start": start, "end": end}
+                for word, tag, confidence, (start, end) in zip(text.words, tags, confidences, text.spans, strict=True)
+            ]
+        }
+        if self._entities:
+            places = [(text.spans[first][0], text.spans[last][1], label) for first, last, label in entity_spans(tags)]
+            result["entities"] = [
+                {"text": text.text[start:end], "label": label, "start": start, "end": end} for start, end, label in places
+            ]
+        return result
+
+
+def _windows(text: Text) -> Iterator[Window]:
+    sentences = [text.spans] if text.was_split_by_user else split_sentences(text.text, text.spans)
+    first = 0
+    for sentence in filter(None, sentences):
+        end = first + len(sentence)
+        stride = len(sentence) if len(sentence) <= LONGEST_SEQUENCE else LONGEST_SEQUENCE - 2 * CONTEXT
+        for start in range(first, end, stride):
+            read = slice(max(first, start - CONTEXT), min(end, start + stride + CONTEXT))
+            yield Window(read, slice(start, min(end, start + stride)), start == first)
+        first = end
+
+
+def _attention(read: slice, weights: Array) -> Result:
+    words = read.stop - read.start
+    return {"first_token": read.start, "weights": np.ascontiguousarray(weights[:words, :words]).round(4)}

@@ -1,0 +1,1 @@
+"""Trains the networks with PyTorch and exports them to ONNX."""

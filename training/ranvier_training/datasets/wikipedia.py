@@ -1,0 +1,21 @@
+"""The first 6,514 articles of an English Wikipedia dump of 2015, as plain text."""
+
+from ranvier.manifest import DataSource
+from ranvier_training.datasets.download import DataFile
+
+SOURCE = DataSource(
+    name="English Wikipedia, 2015",
+    licence="CC BY-SA 3.0",
+    credit="Wikipedia's contributors; extracted by Jason Feng with Giuseppe Attardi's WikiExtractor",
+)
+_FILE = DataFile(
+    "enwiki-2015/wiki_AA.txt.gz",
+    "https://raw.githubusercontent.com/jason-feng/wikiVisual/1c0fac92f29f17c1603bfffbe864e0dfdff66897/text/AA/wiki_",
+    "2af13395f799dd7982c9b62fdbad0a20521e1c22f29e5ed019f2e4703b37ad32",
+    parts=tuple(f"{part:02}" for part in range(100)),
+)
+
+
+def paragraphs() -> list[str]:
+    with _FILE.open_text() as lines:
+        return [line for line in lines if line.strip() and "<" not in line]  # tags mark articles and leftovers

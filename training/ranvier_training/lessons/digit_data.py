@@ -1,0 +1,76 @@
+"""Digit images for training, prepared by the code that prepares them for serving."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from ranvier.inputs.digits import FRAME, normalise
+from ranvier.inputs.ink import Gray
+from ranvier.inputs.images import ImageFile
+from ranvier.manifest import DataSource
+from ranvier_training.datasets import mnist, scans
+from ranvier_training.fit import Batch
+from ranvier_training.synthetic import scenes
+from ranvier_training.synthetic.examples import generate
+
+VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000
+SCAN_REPEATS = 4  # the scans are few, and alone in showing continental shapes
+
+
+@dataclass(frozen=True)
+class DigitData:
+    train: Batch  # pixels (count, 784) in 0..1, and labels
+    validation: Batch
+    sources: list[DataSource]
+
+
+def load_digits(
+    *, with_scans: bool, generated: int = 0, prepare_mnist: Callable[[Gray], Gray | None] = normalise
+) -> DigitData:
+    """`generated` adds that many synthetic examples, some of them of an eleventh class: no digit."""
+    images, labels = mnist.read("train")
+    random = np.random.default_rng(0)  # the same data whatever the run's seed, so that runs can be compared
+    order = random.permutation(len(images))
+    held_out = round(len(images) * VALIDATION_SHARE)
+    splits = []
+    for name, indices in (("train", order[held_out:]), ("validation", order[:held_out])):
+        examples = [(prepare_mnist(images[index]), int(labels[index])) for index in indices]
+        pictures = [(ImageFile(s.png).decode(), s.digit) for s in scans.read(name)] if with_scans else []
+        repeats = SCAN_REPEATS if name == "train" else 1
+        examples += [(normalise(picture), digit) for picture, digit in pictures] * repeats
+        if generated and name == "train":
+            inks = [(scenes.ink_of(picture), digit) for picture, digit in pictures] * 3
+            inks += [(scenes.enlarged(images[index]), int(labels[index])) for index in indices[:12_000]]
+            examples += tqdm(generate(inks, generated, random), desc="generating", total=generated, mininterval=5)
+        splits.append(_stack(examples))
+    return DigitData(splits[0], splits[1], [mnist.SOURCE, scans.SOURCE] if with_scans else [mnist.SOURCE])
+
+
+def _stack(examples: list[tuple[Gray | None, int]]) -> Batch:
+    images, labels = zip(*((image, label) for image, label in examples if image is not None), strict=True)
+    return torch.from_numpy(np.stack(images)).flatten(1) / 255, torch.tensor(labels)
+
+
+def in_batches(examples: Batch, size: int, *, shuffle: bool = False) -> list[Batch]:
+    inputs, targets = examples
+    order = torch.randperm(len(inputs)) if shuffle else torch.arange(len(inputs))
+    return [(inputs[indices], targets[indices]) for indices in torch.split(order, size)]
+
+
+def distort(pixels: Tensor, strength: float) -> Tensor:
+    """Another hand's version of each digit: turned, slanted, stretched, bent, and with another pen."""
+    count = len(pixels)
+    images = pixels.reshape(count, 1, FRAME, FRAME)
+    spread = torch.tensor([[0.09, 0.14, 0.05], [0.09, 0.06, 0.05]])  # of each entry of the affine map
+    affine = torch.eye(2, 3) + strength * spread * torch.randn(count, 2, 3)
+    bends = functional.interpolate(torch.randn(count, 2, 4, 4), size=FRAME, mode="bilinear", align_corners=True)
+    grid = functional.affine_grid(affine, list(images.shape), align_corners=False)
+    moved = functional.grid_sample(images, grid + strength * 0.05 * bends.permute(0, 2, 3, 1), align_corners=False)
+    # A gain above 1 widens the stroke's soft edge, and a floor narrows it.
+    gain, floor = 1 + strength * torch.rand(count, 1), strength * 0.3 * torch.rand(count, 1) ** 2
+    return ((moved.flatten(1) - floor) * gain / (1 - floor)).clamp(0, 1)

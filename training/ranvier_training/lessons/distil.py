@@ -1,0 +1,85 @@
+"""Distillation: a large pretrained teacher tags plain text, and a small student learns from its probabilities."""
+
+import random
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from ranvier.inputs.features import WordFeatures
+from ranvier.inputs.words import split_sentences, split_words
+from ranvier_training.datasets import wikipedia
+from ranvier_training.fit import Batch, Run, Schedule, predict, save
+from ranvier_training.lessons.tagger import Noise, fit_tagger
+from ranvier_training.lessons.word_data import Example, group_by_length, stack_features
+from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
+
+FINE_TUNING_NOISE = Noise(forget_rate=0, swap_rate=0)  # pre-training has already taught it to use context
+
+
+@dataclass(frozen=True)
+class Teacher:
+    network: PretrainedOptions
+    licence: str = field(repr=False)
+    schedule: Schedule
+    words_to_tag: int
+
+    def train(
+        self, features: WordFeatures, examples: Sequence[Example], validation: Sequence[Batch], tags: int, run: Run
+    ) -> PretrainedTagger:
+        torch.manual_seed(run.seed)
+        network = self.network.build(features.id_count, tags).to(run.device)
+        checkpoint = run.checkpoint(self.network, self.schedule, tags)
+        fit_tagger(network, features, examples, validation, FINE_TUNING_NOISE, self.schedule, run, checkpoint)
+        return network
+
+    def tag_wikipedia(self, network: nn.Module, features: WordFeatures, tags: int, run: Run) -> list[Example]:
+        checkpoint = run.checkpoint(self, tags, "wikipedia")
+        if not checkpoint.exists():
+            if run.device == "cpu":
+                with warnings.catch_warnings(action="ignore"):  # about this API's planned move
+                    network = torch.ao.quantization.quantize_dynamic(  # type: ignore[no-untyped-call]
+                        network, {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
+                    )  # int8 tags about twice as fast
+            sentences = varied_sentences(self.words_to_tag)
+            tagged = []
+            for indices in tqdm(group_by_length(map(len, sentences), 300, step=1), desc="tagging", mininterval=5):
+                batch = [sentences[index] for index in indices]
+                (scores,) = predict(network, [stack_features(batch, features)])
+                tagged.append((batch, scores.softmax(dim=-1).half()))
+            save(tagged, checkpoint)
+        batches: list[tuple[list[list[str]], Tensor]] = torch.load(checkpoint, weights_only=True)
+        return [Example(*pair) for batch in batches for pair in zip(*batch, strict=True)]
+
+
+def varied_sentences(word_budget: int) -> list[list[str]]:
+    """Sentences from all over Wikipedia, favouring those with words that the choice so far has few of."""
+    paragraphs = wikipedia.paragraphs()
+    random.Random(0).shuffle(paragraphs)
+    seen: Counter[str] = Counter()
+    chosen = []
+    for paragraph in paragraphs:
+        for spans in split_sentences(paragraph, split_words(paragraph)):
+            words = [paragraph[start:end] for start, end in spans]
+            novelty = sum(seen[word] < 20 for word in words if word.isalpha()) / len(words)
+            if len(words) <= 36 and novelty >= 0.15:
+                seen.update(words)
+                chosen.append(words)
+                word_budget -= len(words)
+        if word_budget <= 0:
+            break
+    return chosen
+
+
+@torch.no_grad()
+def inherit_subwords(student_table: nn.Embedding, teacher: PretrainedTagger, subwords: int) -> None:
+    """Starts the student's subword vectors as the principal components of the teacher's."""
+    vectors = teacher.subword_vectors.weight[1:subwords]  # row 0 is padding, and stays zero
+    vectors = vectors - vectors.mean(dim=0)
+    directions = torch.linalg.svd(vectors, full_matrices=False).Vh[: student_table.embedding_dim]
+    reduced = vectors @ directions.T
+    student_table.weight[1:subwords, : reduced.size(1)] = 0.2 * reduced / reduced.std()

@@ -1,0 +1,60 @@
+"""Fits one network to sentences with a target for each word."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from ranvier.inputs.features import WordFeatures
+from ranvier_training.fit import Batch, GradientDescent, Run, Schedule, fit, predict, shuffled
+from ranvier_training.lessons.trained import accuracy
+from ranvier_training.lessons.word_data import Example, corrupt, in_batches, retype
+
+
+class TaggerOptions(Protocol):
+    def build(self, ids: int, tags: int) -> nn.Module: ...
+
+
+@dataclass(frozen=True)
+class Noise:
+    forget_rate: float = 0.2
+    swap_rate: float = 0.04
+
+
+def fit_tagger(
+    network: nn.Module,
+    features: WordFeatures,
+    examples: Sequence[Example],
+    validation: Sequence[Batch],
+    noise: Noise,
+    schedule: Schedule,  # its batch size counts words
+    run: Run,
+    checkpoint: Path,
+    teacher_examples: Sequence[Example] = (),
+    teacher_share: float = 1.0,  # of those, how many each epoch draws
+) -> None:
+    def draw_epoch() -> list[Batch]:
+        taught = shuffled(teacher_examples)[: round(teacher_share * len(teacher_examples))]
+        batches = [
+            (corrupt(inputs, noise.forget_rate, noise.swap_rate), targets)
+            for kind in (shuffled(examples), taught)
+            for inputs, targets in in_batches([retype(example) for example in kind], features, schedule.batch_size)
+        ]
+        return shuffled(batches)
+
+    def loss(scores: Tensor, targets: Tensor) -> Tensor:
+        is_soft = targets.is_floating_point()
+        total = nn.functional.cross_entropy(
+            scores.flatten(0, 1),
+            targets.flatten(0, 1).float() if is_soft else targets.flatten(),
+            label_smoothing=0 if is_soft else 0.03,
+            reduction="sum",
+        )
+        return total / schedule.batch_size  # each word weighs the same in a small batch as in a full one
+
+    inputs, targets = zip(*validation, strict=True)
+    learner = GradientDescent(network, loss, schedule)
+    fit(network, learner, draw_epoch, lambda: accuracy(predict(network, inputs), targets), schedule, run, checkpoint)

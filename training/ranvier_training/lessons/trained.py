@@ -1,0 +1,70 @@
+"""What a lesson hands to the exporter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from ranvier.manifest import Manifest
+from ranvier_training.fit import Batch, Run, Schedule
+
+IGNORED = -100  # the target at a padded position; PyTorch's losses skip it
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: nn.Module  # as it is served: one tensor in, a tuple out
+    input_name: str
+    output_names: tuple[str, ...]
+    validation: Sequence[Batch]
+    manifest: Manifest
+    # The share of right answers, from first outputs and targets. Only a model with one is tried in int8.
+    accuracy: Callable[[Sequence[Tensor], Sequence[Tensor]], float] | None = None
+    is_sequence: bool = False  # whether the input's second dimension is a padded length
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+class Recipe(Protocol):
+    """A frozen dataclass."""
+
+    @property
+    def network(self) -> Any: ...
+
+    @property
+    def schedule(self) -> Schedule: ...
+
+    def train(self, run: Run) -> Trained: ...
+
+
+def accuracy(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:
+    flat_scores, flat_targets = _flatten(scores, targets)
+    return (flat_scores.argmax(dim=1) == flat_targets).float().mean().item()
+
+
+def fit_temperature(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:
+    """The T that makes softmax(scores / T) likeliest on held-out data, so that 0.9 means right 9 times in 10."""
+    flat_scores, flat_targets = _flatten(scores, targets)
+    candidates: list[float] = torch.logspace(-1, 3, steps=400).tolist()
+    return min(candidates, key=lambda t: nn.functional.cross_entropy(flat_scores / t, flat_targets).item())
+
+
+def _flatten(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    flat_scores = torch.cat([batch.flatten(0, -2) for batch in scores])
+    flat_targets = torch.cat([batch.flatten() for batch in targets])
+    return flat_scores[flat_targets != IGNORED], flat_targets[flat_targets != IGNORED]
+
+
+class Probabilities(nn.Module):
+    """Puts the calibrated softmax inside the graph."""
+
+    def __init__(self, network: nn.Module, temperature: float) -> None:
+        super().__init__()
+        self.network, self.temperature = network, temperature
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        return (self.calibrate(self.network(inputs)),)
+
+    def calibrate(self, scores: Tensor) -> Tensor:
+        return torch.softmax(scores / self.temperature, dim=-1)

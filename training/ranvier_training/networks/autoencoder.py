@@ -1,0 +1,29 @@
+"""An autoencoder: squeezes an image into a few numbers, then rebuilds it from those alone."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from ranvier_training.networks.mlp import MLPOptions
+
+
+@dataclass(frozen=True)
+class AutoencoderOptions:
+    pixels: int = 784
+    hidden: tuple[int, ...] = (384, 192)
+    code: int = 32
+
+    def build(self) -> "Autoencoder":
+        return Autoencoder(self)
+
+
+class Autoencoder(nn.Module):
+    def __init__(self, options: AutoencoderOptions) -> None:
+        super().__init__()
+        self.encode = MLPOptions(options.pixels, options.hidden, options.code).build()
+        self.decode = MLPOptions(options.code, options.hidden[::-1], options.pixels).build()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """One logit a pixel: its sigmoid is the rebuilt brightness."""
+        logits: Tensor = self.decode(self.encode(pixels))
+        return logits

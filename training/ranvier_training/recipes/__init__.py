@@ -1,0 +1,1 @@
+"""One short file per bundled model: `digits_cnn.py` holds the RECIPE for `digits-cnn`."""

@@ -1,0 +1,12 @@
+from ranvier_training.fit import Schedule
+from ranvier_training.lessons.classify_digits import ClassifyDigits
+from ranvier_training.networks.perceptron import PerceptronOptions
+
+RECIPE = ClassifyDigits(
+    "One layer, trained by the perceptron rule, with averaged weights",
+    PerceptronOptions(),
+    Schedule(epochs=10),
+    # One template per class cannot also cover bent digits or a second style of writing.
+    distortion=0,
+    with_scans=False,
+)

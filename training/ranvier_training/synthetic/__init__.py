@@ -1,0 +1,1 @@
+"""Generated pictures: shapes that the data sets lack, and the mess of real paper."""
