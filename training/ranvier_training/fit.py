@@ -54,6 +54,12 @@ class Learner(Protocol):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
+def half_precision(device: str) -> torch.autocast:
+    """Matrix products in bfloat16 where the processor has it: up to three times as fast. Weights stay float32."""
+    is_native = torch.cpu.get_capabilities().get("avx512_bf16") if device == "cpu" else torch.cuda.is_bf16_supported()
+    return torch.autocast(device, torch.bfloat16, enabled=bool(is_native))
+
+
 class GradientDescent:
     """Back-propagation with AdamW. The learning rate warms up, then falls along a cosine."""
 
@@ -67,7 +73,9 @@ class GradientDescent:
         rate = self.peak_rate * min(progress / self.WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()
-        loss = self.loss(self.network(inputs), targets)
+        with half_precision(inputs.device.type):
+            scores = self.network(inputs)
+        loss = self.loss(scores.float(), targets)
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(self.network.parameters(), max_norm=1.0)
         self.optimiser.step()

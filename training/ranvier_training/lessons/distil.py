@@ -1,7 +1,6 @@
 """Distillation: a large pretrained teacher tags plain text, and a small student learns from its probabilities."""
 
 import random
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from tqdm import tqdm
 from ranvier.inputs.features import WordFeatures
 from ranvier.inputs.words import split_sentences, split_words
 from ranvier_training.datasets import wikipedia
-from ranvier_training.fit import Batch, Run, Schedule, predict, save
+from ranvier_training.fit import Batch, Run, Schedule, half_precision, predict, save
 from ranvier_training.lessons.tagger import Noise, fit_tagger
 from ranvier_training.lessons.word_data import Example, group_by_length, stack_features
 from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
@@ -40,17 +39,13 @@ class Teacher:
     def tag_wikipedia(self, network: nn.Module, features: WordFeatures, tags: int, run: Run) -> list[Example]:
         checkpoint = run.checkpoint(self, tags, "wikipedia")
         if not checkpoint.exists():
-            if run.device == "cpu":
-                with warnings.catch_warnings(action="ignore"):  # about this API's planned move
-                    network = torch.ao.quantization.quantize_dynamic(  # type: ignore[no-untyped-call]
-                        network, {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
-                    )  # int8 tags about twice as fast
             sentences = varied_sentences(self.words_to_tag)
             tagged = []
-            for indices in tqdm(group_by_length(map(len, sentences), 300, step=1), desc="tagging", mininterval=5):
+            for indices in tqdm(group_by_length(map(len, sentences), 600, step=1), desc="tagging", mininterval=5):
                 batch = [sentences[index] for index in indices]
-                (scores,) = predict(network, [stack_features(batch, features)])
-                tagged.append((batch, scores.softmax(dim=-1).half()))
+                with half_precision(run.device):
+                    (scores,) = predict(network, [stack_features(batch, features)])
+                tagged.append((batch, scores.float().softmax(dim=-1).half()))
             save(tagged, checkpoint)
         batches: list[tuple[list[list[str]], Tensor]] = torch.load(checkpoint, weights_only=True)
         return [Example(*pair) for batch in batches for pair in zip(*batch, strict=True)]
