@@ -21,6 +21,7 @@ TASKS: dict[str, tuple[type[Task[Any]], ...]] = {
     "classify-text": (ClassifyText,),
     "classify-rows": (ClassifyRows,),
 }
+DEFAULT_MODELS = {kind.name: kind.default_model for kinds in TASKS.values() for kind in kinds}
 
 
 def tasks_of(model: Model, settings: Settings) -> dict[str, Task[Any]]:

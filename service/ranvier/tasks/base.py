@@ -32,6 +32,7 @@ class Work(NamedTuple):
     batches: Sequence[Tensors]
     outputs: tuple[str, ...]
     finish: Callable[[list[list[Array]]], list[Result]]
+    finish_seconds: float  # roughly, with the encoding of the results
 
 
 class Task(ABC, Generic[Item]):
@@ -111,6 +112,11 @@ class Task(ABC, Generic[Item]):
         if not self.manifest.labels or classes not in (-1, len(self.manifest.labels)):
             raise SetupError(f"manifest.json has {len(self.manifest.labels)} labels; the model scores {classes}")
         return self.manifest.labels
+
+
+def is_answer(result: Result) -> bool:
+    """As opposed to the error of an unusable input. A reconstruction has an `error` too, but as a number."""
+    return not isinstance(result.get("error"), str)
 
 
 def rows_of(outputs: list[list[Array]], index: int = 0) -> list[Array]:

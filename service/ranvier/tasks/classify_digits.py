@@ -12,7 +12,7 @@ from ranvier.runtime.model import Model
 from ranvier.runtime.signature import Array
 from ranvier.settings import Settings
 from ranvier.tasks.base import Item, Options, Result, Work, rows_of
-from ranvier.tasks.image_task import ImageTask, as_preview
+from ranvier.tasks.image_task import ImageTask, as_preview, result_seconds
 
 
 class DigitScorer(ImageTask[Item]):
@@ -61,7 +61,8 @@ class ClassifyDigits(DigitScorer[Gray | None]):
                     result["preview"] = as_preview(frame)
             return results
 
-        return Work(self.batches([frame for frame in items if frame is not None]), self.outputs, finish)
+        frames = [frame for frame in items if frame is not None]
+        return Work(self.batches(frames), self.outputs, finish, result_seconds(len(items), options.preview))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         label = result.get("label", result["digit"])

@@ -39,4 +39,4 @@ class ClassifyRows(Task[Array]):
         def finish(outputs: list[list[Array]]) -> list[Result]:
             return [best_label(self._labels, probabilities) for probabilities in rows_of(outputs)]
 
-        return Work(self.runs_of(np.array(items)), self.outputs[:1], finish)
+        return Work(self.runs_of(np.array(items)), self.outputs[:1], finish, 3e-6 * len(items))

@@ -32,4 +32,4 @@ class ClassifyText(TextTask):
             votes = (np.average([next(rows) for _ in own], axis=0, weights=list(map(len, own))) for own in parts)
             return [best_label(self.labels, probabilities) for probabilities in votes]
 
-        return Work(batches.tensors, self.outputs[:1], finish)
+        return Work(batches.tensors, self.outputs[:1], finish, 2e-5 * len(batches.places))

@@ -24,7 +24,8 @@ class ImageTask(Task[Item]):
 
     def cost(self, given: Any) -> float:
         if isinstance(given, ImageFile):
-            return 2e-4 + 3e-8 * given.pixels + 1e-8 * len(given.content)
+            size = len(given.content)  # of a large file, even the header may be slow to read
+            return 1e-7 * size if size > 600_000 else 2e-4 + 3e-8 * given.pixels + 1e-8 * size
         return 3e-5 + 2e-8 * getattr(given, "size", 0)
 
     def gray(self, given: ImageFile | Array) -> Gray:
@@ -40,6 +41,10 @@ class ImageTask(Task[Item]):
             return []
         pixels = np.multiply(frames[0] if len(frames) == 1 else np.stack(frames), _BRIGHTNESS)
         return self.runs_of(pixels.reshape(len(frames), *self.input.stated_shape[1:]))
+
+
+def result_seconds(results: int, with_pixels: bool) -> float:
+    return results * (4e-5 if with_pixels else 5e-6)
 
 
 def as_preview(frame: Gray | None) -> Array:

@@ -9,7 +9,7 @@ from ranvier.inputs.images import ImageFile
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Options, Result, Work
 from ranvier.tasks.classify_digits import DigitScorer
-from ranvier.tasks.image_task import as_preview
+from ranvier.tasks.image_task import as_preview, result_seconds
 
 UNREADABLE = "?"  # keeps its place in the text, so that a number is never silently shortened
 
@@ -29,7 +29,8 @@ class ReadDigits(DigitScorer[list[Mark]]):
             answers = iter(self.judge(outputs))
             return [self._line(marks, islice(answers, len(marks)), options) for marks in items]
 
-        return Work(self.batches([mark.frame for marks in items for mark in marks]), self.outputs, finish)
+        frames = [mark.frame for marks in items for mark in marks]
+        return Work(self.batches(frames), self.outputs, finish, result_seconds(len(frames), options.preview))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [(str(entry["digit"]).lower(), entry["confidence"] or None) for entry in result["digits"]]

@@ -9,7 +9,7 @@ from ranvier.inputs.digits import FRAME, is_in_mnist_form, normalise
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Options, Result, Work, rows_of
-from ranvier.tasks.image_task import BLANK, ImageTask, as_preview
+from ranvier.tasks.image_task import BLANK, ImageTask, as_preview, result_seconds
 
 
 class ReconstructDigits(ImageTask[Gray]):
@@ -29,7 +29,7 @@ class ReconstructDigits(ImageTask[Gray]):
             runs = zip(items, rows_of(outputs, 0), rows_of(outputs, 1), strict=True)
             return [self._result(frame, rebuilt.reshape(FRAME, FRAME), code, options) for frame, rebuilt, code in runs]
 
-        return Work(self.batches(items), self.outputs[:2], finish)
+        return Work(self.batches(items), self.outputs[:2], finish, result_seconds(len(items), with_pixels=True))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [("anomalous" if result["anomalous"] else "normal", None)]

@@ -52,7 +52,8 @@ class Tag(TextTask):
                     result["attention"] = [_attention(window.read, next(weights)) for window in own]
             return results
 
-        return Work(batches.tensors, (self.outputs[0], "attention") if with_attention else self.outputs[:1], finish)
+        outputs = (self.outputs[0], "attention") if with_attention else self.outputs[:1]
+        return Work(batches.tensors, outputs, finish, 1e-5 * len(items) + 2e-6 * sum(map(len, sequences)) * len(outputs))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return ((token["tag"], token["confidence"]) for token in result["tokens"])

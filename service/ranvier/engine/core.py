@@ -1,0 +1,160 @@
+"""The way from a decoded request to its answer."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from ranvier.engine.call import Call, Ledger
+from ranvier.engine.catalogue import Catalogue
+from ranvier.engine.comparison import Comparison, outputs_agree
+from ranvier.engine.offload import LONG_SECONDS, Offloader
+from ranvier.engine.served import Served
+from ranvier.errors import BadInput, SetupError
+from ranvier.runtime.repository import Repository
+from ranvier.runtime.session import choose_hardware
+from ranvier.runtime.signature import Array, Demand, Tensors
+from ranvier.settings import Settings
+from ranvier.tasks.base import Options, Result, Task, Work, is_answer
+
+Reply = TypeVar("Reply")
+Present = Callable[[Served, list[Result]], Reply]  # may run on a thread
+
+MOST_RUNNING_MODELS = 32  # each model runs on one thread at a time, so a slow one starves no other
+
+
+class Engine:
+    def __init__(self, settings: Settings, worker: int = 0) -> None:
+        self.settings, self.hardware = settings, choose_hardware(settings, worker)
+        self.ledger, self.offloader = Ledger(settings), Offloader()
+        serve = partial(Served, settings=settings, threads=ThreadPoolExecutor(MOST_RUNNING_MODELS, "ranvier-run"))
+        self.repository = Repository(settings.models, settings.keep_versions, self.hardware, serve)
+        self.catalogue = Catalogue(self.repository)
+
+    def load(self) -> None:
+        """Fails when nothing can be served, or when a file that was asked for by name cannot."""
+        self.repository.sync()
+        deployments = self.repository.deployments
+        named = {path.stem for path in self.settings.models if path.is_file()}
+        broken = [(name, deployment.failures) for name, deployment in deployments.items() if not deployment.versions]
+        for name, failures in broken:
+            if failures and (name in named or len(broken) == len(deployments)):
+                raise SetupError(f"cannot serve {name}: {next(iter(failures.values()))}")
+        if not deployments:
+            places = ", ".join(map(str, self.settings.models))
+            raise SetupError(f"no model to serve in {places}; expected NAME.onnx or NAME/VERSION/model.onnx")
+
+    def admit(self, call: Call, name: str, version: str | None) -> Served:
+        """Before the request is decoded, so that refusing it costs little."""
+        served, call.rivals = self.catalogue.route(name, version)
+        call.served = served
+        served.batcher.admit()
+        return served
+
+    def infer(
+        self, call: Call, served: Served, tensors: Tensors, demand: Demand, done: Callable[[list[Array]], None]
+    ) -> None:
+        if call.rivals:
+            done = partial(self._infer_again, served, call.rivals, tensors, demand, done)
+        served.batcher.submit(tensors, demand, call, done)
+
+    def predict(
+        self,
+        call: Call,
+        task: str,
+        inputs: Sequence[Any],
+        options: Options,
+        present: Present[Reply],
+        done: Callable[[Reply], None],
+    ) -> None:
+        served, rivals = self.catalogue.route_task(task, options.model, options.version)
+        call.served = served
+        served.batcher.admit()
+        if not rivals:
+            self._run_task(call, served, task, inputs, options, present, done)
+            return
+
+        def present_both(served: Served, results: list[Result]) -> tuple[Reply, list[list[str]]]:
+            return present(served, results), _labels(task, served, results)
+
+        def predict_again(both: tuple[Reply, list[list[str]]]) -> None:
+            done(both[0])
+            for rival in rivals:
+                comparison = self._comparison(served, rival, both[1].__eq__)
+                try:
+                    rival.batcher.admit()
+                    if task not in rival.tasks:
+                        raise BadInput("the versions have different tasks")
+                    self._run_task(comparison, rival, task, inputs, options, partial(_labels, task), comparison.judge)
+                except Exception as error:
+                    comparison.fail(error)
+
+        self._run_task(call, served, task, inputs, options, present_both, predict_again)
+
+    def _run_task(
+        self,
+        call: Call,
+        served: Served,
+        name: str,
+        inputs: Sequence[Any],
+        options: Options,
+        present: Present[Reply],
+        done: Callable[[Reply], None],
+    ) -> None:
+        task = served.tasks[name]
+        cost = _cost(task, inputs)
+
+        def run(work: Work) -> None:
+            def conclude(outputs: list[list[Array]]) -> Reply:
+                results = work.finish(outputs)
+                for result in filter(is_answer, results):
+                    served.metrics.count_verdicts(task.verdicts(result))
+                return present(served, results)
+
+            def complete(outputs: list[list[Array]]) -> None:
+                self.offloader.run(work.finish_seconds, call, partial(conclude, outputs), done, is_late=True)
+
+            served.batcher.submit_in_turn(work.batches, work.outputs, call, complete)
+
+        self.offloader.run(cost, call, partial(task.prepare, inputs, options), run)
+
+    def _infer_again(
+        self,
+        served: Served,
+        rivals: Sequence[Served],
+        tensors: Tensors,
+        demand: Demand,
+        done: Callable[[list[Array]], None],
+        outputs: list[Array],
+    ) -> None:
+        done(outputs)
+        for rival in rivals:
+            comparison = self._comparison(served, rival, partial(outputs_agree, outputs))
+            try:
+                rival.batcher.admit()
+                if rival.signature.inputs.keys() != tensors.keys():
+                    raise BadInput("the versions have different inputs")
+                comparison.hold(sum(array.nbytes for array in tensors.values()))
+                rival.batcher.submit(
+                    tensors, rival.signature.demand_of(tensors, demand.outputs), comparison, comparison.judge
+                )
+            except Exception as error:
+                comparison.fail(error)
+
+    def _comparison(self, served: Served, rival: Served, matches: Callable[[Any], bool]) -> Comparison:
+        deployment = self.repository.deployments.get(served.model.name)
+        return Comparison(self.ledger, rival if deployment and rival is deployment.shadow else served, matches)
+
+
+def _cost(task: Task[Any], inputs: Sequence[Any]) -> float:
+    """Stops adding once the work is known to be long, since even reading a header takes time."""
+    total = 0.0
+    for given in inputs:
+        total += task.cost(given)
+        if total > LONG_SECONDS:
+            break
+    return total
+
+
+def _labels(task: str, served: Served, results: list[Result]) -> list[list[str]]:
+    return [[label for label, _ in served.tasks[task].verdicts(result)] for result in filter(is_answer, results)]

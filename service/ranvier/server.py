@@ -1,0 +1,131 @@
+"""`ranvier serve`: binds the port, forks the workers, replaces any that dies, and owns the exit code.
+
+The workers are forked after the imports, so they share that memory and a replacement starts at once.
+"""
+
+import logging
+import multiprocessing
+import signal
+import socket
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ranvier.errors import SetupError
+from ranvier.monitoring.logs import configure_logging
+from ranvier.settings import Settings
+from ranvier.worker import BACKLOG, STOP_SIGNALS, run_worker, tls_context
+
+log = logging.getLogger(__name__)
+
+RESTART_SECONDS = 1  # between two starts of one worker, so that one that cannot start does not spin
+
+
+def serve(settings: Settings) -> None:
+    """Returns after a clean shutdown; raises SetupError when it cannot start."""
+    configure_logging(settings)
+    tls_context(settings)
+    with ExitStack() as stack:
+        if settings.grpc_port:
+            _listen(settings.host, settings.grpc_port, 1)[0].close()
+        listeners = _listen(settings.host, settings.port, settings.worker_count)
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ranvier-"))) if len(listeners) > 1 else None
+        _Supervisor(settings, listeners, folder).run()
+
+
+def _listen(host: str, port: int, count: int) -> list[socket.socket]:
+    """A socket for each worker where the kernel will spread connections evenly over them."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        alone = socket.create_server(address, family=family, backlog=BACKLOG)  # fails if anyone else has the port
+        if count == 1 or sys.platform != "linux":
+            return [alone, *(alone.dup() for _ in range(count - 1))]
+        alone.close()
+        return [socket.create_server(address, family=family, backlog=BACKLOG, reuse_port=True) for _ in range(count)]
+    except OSError as error:
+        raise SetupError(f"cannot listen on {host} port {port}: {str(error.strerror).split(' (')[0]}") from None
+
+
+@dataclass
+class _Worker:
+    process: BaseProcess
+    reports: Connection
+    started: float
+
+    def failure(self) -> str | None:
+        """Waits for its report: None once it serves."""
+        try:
+            failure: str | None = self.reports.recv()
+        except EOFError:
+            self.process.join()
+            return f"a worker ended with code {self.process.exitcode}"
+        return failure
+
+
+class _Supervisor:
+    """It keeps the sockets open, so connections wait for a worker's replacement instead of being refused."""
+
+    def __init__(self, settings: Settings, listeners: list[socket.socket], folder: Path | None) -> None:
+        self._settings, self._listeners, self._folder = settings, listeners, folder
+        self._workers: list[_Worker] = []
+        self._is_stopping = False
+
+    def run(self) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._stop)
+        try:
+            self._workers += map(self._start, range(len(self._listeners)))
+            for worker in self._workers:
+                if (failure := worker.failure()) and not self._is_stopping:
+                    raise SetupError(failure)
+            self._announce()
+            while not self._is_stopping:
+                wait([worker.process.sentinel for worker in self._workers], timeout=1)
+                self._replace_dead()
+        finally:
+            self._stop()
+            for worker in self._workers:
+                worker.process.join()
+
+    def _announce(self) -> None:
+        settings = self._settings
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        grpc = f", gRPC on port {settings.grpc_port}" if settings.grpc_port else ""
+        scheme = "https" if settings.tls_certificate else "http"
+        log.info("ready at %s://%s:%d%s; workers: %d", scheme, host, settings.port, grpc, len(self._workers))
+
+    def _start(self, index: int) -> _Worker:
+        context = multiprocessing.get_context("fork")
+        reports, reporter = context.Pipe(duplex=False)
+        process = context.Process(target=self._become_worker, args=(index, reporter))
+        process.start()
+        reporter.close()
+        return _Worker(process, reports, time.monotonic())
+
+    def _become_worker(self, index: int, reporter: Connection) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        own = self._listeners.pop(index)
+        for other in self._listeners:
+            other.close()
+        run_worker(self._settings, index, own, self._folder, reporter)
+
+    def _replace_dead(self) -> None:
+        for index, worker in enumerate(self._workers):
+            if not worker.process.is_alive() and not self._is_stopping:
+                reason = worker.failure() or f"it ended with code {worker.process.exitcode}"
+                log.error("replacing worker %d: %s", index, reason)
+                time.sleep(max(0, worker.started + RESTART_SECONDS - time.monotonic()))
+                self._workers[index] = worker if self._is_stopping else self._start(index)
+
+    def _stop(self, *_: object) -> None:
+        self._is_stopping = True
+        for listener in self._listeners:
+            listener.close()
+        for worker in self._workers:
+            worker.process.terminate()

@@ -1,0 +1,1 @@
+"""Connections: the HTTP lane, the ASGI app and gRPC."""

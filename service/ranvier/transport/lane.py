@@ -1,0 +1,167 @@
+"""The fast way in: calls a route's handler straight from the socket, with no ASGI task and one write a reply.
+
+It takes only the plainest requests: keep-alive HTTP/1.1, a head that arrives whole, and a body of a stated
+length. At the first request of any other kind, the connection goes to uvicorn's own code for good.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+from urllib.parse import unquote
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
+
+from ranvier.api.exchange import Exchange
+from ranvier.api.gateway import Gateway
+from ranvier.api.head import Head
+from ranvier.transport.asgi import stalled
+from ranvier.transport.guarded import GuardedProtocol
+
+LONGEST_HEAD = 8192
+LONGEST_COPIED_BODY = 1 << 16
+_NOT_PLAIN = (b"transfer-encoding", b"expect", b"upgrade")
+
+
+def lane_for(gateway: Gateway) -> Callable[..., "Lane"]:
+    """The protocol factory. Clients repeat their heads byte for byte, so each is parsed only once."""
+    return partial(Lane, gateway, lru_cache(maxsize=1024)(partial(_read_head, gateway)))
+
+
+class Lane(GuardedProtocol):
+    def __init__(self, gateway: Gateway, read_head: Callable[[bytes], Head | None], **uvicorn_arguments: Any) -> None:
+        super().__init__(gateway, **uvicorn_arguments)
+        self._read_head = read_head
+        self._exchange: Exchange | None = None  # the one that is being read or answered
+        self._missing = 0  # bytes of its body that are still to come
+        self._unread = b""  # pipelined behind it
+        self._is_reading = self._is_handed_over = False
+        self._defaults, self._default_lines = [(b"", b"")], b""
+
+    @property
+    def is_idle(self) -> bool:
+        return self._exchange is None and not self._missing and super().is_idle
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_handed_over:
+            super().data_received(data)
+        elif self._missing:
+            self._receive_body(data)
+        else:
+            self.quiet_seconds = 0
+            self._unread += data
+            self._read_requests()
+
+    def on_stall(self) -> None:
+        if self._missing and self._exchange:
+            self._exchange.fail(stalled(self.gateway))
+        if self._missing:
+            self.transport.close()
+        super().on_stall()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self.loop.call_soon(self._read_requests)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._exchange:
+            self._exchange.abandon()
+        self._exchange, self._unread = None, b""
+        super().connection_lost(exc)
+
+    def _read_requests(self) -> None:
+        self._is_reading = True
+        while self._unread and self._exchange is None and not self._missing and not self.flow.write_paused:
+            self._begin()
+        self._is_reading = False
+        if len(self._unread) > LONGEST_COPIED_BODY:
+            self.flow.pause_reading()
+        elif self.flow.read_paused and not self._is_handed_over:
+            self.flow.resume_reading()
+
+    def _begin(self) -> None:
+        data = self._unread
+        start = data.find(b"\r\n\r\n", 0, LONGEST_HEAD) + 4
+        head = self._read_head(data[:start]) if start > 4 else None
+        if head is None:
+            self._unread, self._is_handed_over = b"", True
+            self.flow.resume_reading()
+            super().data_received(data)
+            return
+        end = start + head.length
+        self._unread, self._missing = data[end:], max(0, end - len(data))
+        exchange = self._exchange = Exchange(self.gateway, head, self._send)
+        if head.guard or head.refusal:
+            exchange.open()
+        if self._missing:
+            exchange.receive(data[start:])
+        else:
+            exchange.serve(data[start:end])
+
+    def _receive_body(self, data: bytes) -> None:
+        exchange, part, self._unread = self._exchange, data[: self._missing], data[self._missing :]
+        self._missing -= len(part)
+        if exchange:
+            self.quiet_seconds = 0
+            exchange.receive(part)
+            if not self._missing:
+                exchange.serve(exchange.uploaded())
+        elif not self._missing:  # the rest of a refused upload, read so that the client gets to see the refusal
+            self._close()
+
+    def _send(self, status: int, lines: bytes, body: bytes) -> None:
+        state = self.server_state
+        if state.default_headers is not self._defaults:  # the date, which uvicorn renews each second
+            self._defaults = state.default_headers
+            self._default_lines = b"".join(b"%b: %b\r\n" % header for header in self._defaults)
+        is_last = state.lame_duck or self._missing
+        ending = b"connection: close\r\n\r\n" if is_last else b"\r\n"
+        self._exchange = None
+        if self.transport.is_closing():
+            return
+        if len(body) <= LONGEST_COPIED_BODY:
+            self.transport.write(b"".join((STATUS_LINE[status], self._default_lines, lines, ending, body)))
+        else:
+            self.transport.writelines((STATUS_LINE[status], self._default_lines, lines, ending, body))
+        if is_last and not self._missing:
+            self._close()
+        elif self._unread and not self._is_reading:
+            self.loop.call_soon(self._read_requests)
+
+    def _close(self) -> None:
+        self._unread = b""
+        self.transport.close()
+
+
+class _Fields:
+    """Collects what httptools finds in one head."""
+
+    def __init__(self) -> None:
+        self.url = b""
+        self.headers: list[tuple[bytes, bytes]] = []
+        self.heads = 0
+
+    def on_url(self, url: bytes) -> None:
+        self.url += url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers.append((name.lower(), value.rstrip(b" \t")))
+
+    def on_headers_complete(self) -> None:
+        self.heads += 1
+
+
+def _read_head(gateway: Gateway, raw: bytes) -> Head | None:
+    """None for a request that is not the lane's."""
+    fields = _Fields()
+    parser = httptools.HttpRequestParser(fields)
+    try:
+        parser.feed_data(raw)
+        url = httptools.parse_url(fields.url)
+        path = unquote(url.path.decode("ascii"))
+    except (httptools.HttpParserError, httptools.HttpParserUpgrade, UnicodeError, AttributeError):
+        return None
+    head = gateway.head(parser.get_method().decode(), path, url.query or b"", fields.headers)
+    is_plain = fields.heads == 1 and parser.get_http_version() == "1.1" and not head.headers.keys() & _NOT_PLAIN
+    keeps_alive = all(value.lower() == b"keep-alive" for name, value in fields.headers if name == b"connection")
+    return head if is_plain and keeps_alive and head.route.handler else None

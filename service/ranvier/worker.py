@@ -1,0 +1,113 @@
+"""One serving process: uvicorn, with the lane as its protocol and a drain that loses no request."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import ssl
+from collections.abc import Iterator
+from multiprocessing import parent_process
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import uvicorn
+
+from ranvier.application import Application
+from ranvier.bento import Ranvier
+from ranvier.errors import SetupError
+from ranvier.settings import Settings
+from ranvier.transport.lane import lane_for
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+BACKLOG = 4096
+IDLE_SECONDS = 75  # longer than load balancers keep their connections, so that it is they who close
+
+
+def run_worker(
+    settings: Settings, index: int, listener: socket.socket, shared_folder: Path | None, supervisor: Connection
+) -> None:
+    """Tells the supervisor None once it serves, or else why it cannot."""
+    try:
+        server = _Server(Application(settings, index, shared_folder), supervisor)
+    except SetupError as error:
+        supervisor.send(str(error))
+        return
+    server.run([listener])
+
+
+def tls_context(settings: Settings) -> ssl.SSLContext | None:
+    if settings.tls_certificate is None:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    try:
+        context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
+    except OSError as error:
+        raise SetupError(f"cannot use tls_certificate and tls_key; expected a matching PEM pair: {error}") from None
+    return context
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, application: Application, supervisor: Connection) -> None:
+        self._gateway, self._supervisor = application.gateway, supervisor
+        self._lane, tls = lane_for(application.gateway), tls_context(application.settings)
+        config = uvicorn.Config(
+            Ranvier.asgi_for(application),
+            http=self._lane,  # type: ignore[arg-type]
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=BACKLOG,
+            timeout_keep_alive=IDLE_SECONDS,
+            timeout_graceful_shutdown=round(application.settings.deadline_seconds) + 5,
+            ssl_context_factory=(lambda *_: tls) if tls else None,
+        )
+        super().__init__(config)
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would raise the signal again at the end, and so never exit with 0."""
+        for number in STOP_SIGNALS:
+            signal.signal(number, self.handle_exit)
+        yield
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        with contextlib.suppress(OSError):
+            self._supervisor.send(None)
+
+    async def on_tick(self, counter: int) -> bool:
+        return await super().on_tick(counter) or os.getppid() != _supervisor_id()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Fails readiness, and answers with `connection: close` while load balancers catch up."""
+        self._gateway.is_draining = self.server_state.lame_duck = True
+        for connection in list(self.server_state.connections):
+            connection.retire(within=0)
+        await asyncio.sleep(self._gateway.settings.drain_seconds)
+        await self._close_listener(*sockets or ())
+        await super().shutdown(sockets)
+
+    async def _close_listener(self, listener: socket.socket) -> None:
+        """The kernel resets the connections that are still in its queue, so take those first."""
+        queued = []
+        with contextlib.suppress(OSError):
+            while True:
+                queued.append(listener.accept()[0])
+        self.servers[0].close()
+
+        def lane() -> asyncio.Protocol:
+            return self._lane(config=self.config, server_state=self.server_state, app_state=self.lifespan.state)
+
+        loop, tls = asyncio.get_running_loop(), self.config.ssl
+        adopted = [loop.connect_accepted_socket(lane, connection, ssl=tls) for connection in queued]
+        await asyncio.gather(*adopted, return_exceptions=True)
+
+
+def _supervisor_id() -> int | None:
+    parent = parent_process()
+    return parent.pid if parent else None
