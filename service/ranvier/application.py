@@ -25,7 +25,9 @@ class Application:
         self._running = AsyncExitStack()
         hardware = self.engine.hardware
         if worker == 0:
-            log.info("running on %s%s", hardware.provider, f": {hardware.why_not_cuda}" if hardware.why_not_cuda else "")
+            log.info(
+                "running on %s%s", hardware.provider, f": {hardware.why_not_cuda}" if hardware.why_not_cuda else ""
+            )
 
     async def start(self) -> None:
         settings, running, observers = self.settings, self._running, self.engine.ledger.observers

@@ -57,7 +57,9 @@ class Ranvier:
         return await self._ask("/v1/digits/classify", images=images, model=model, version=version)
 
     @bentoml.api
-    async def reconstruct(self, images: list[Any], model: str | None = None, version: str | None = None) -> dict[str, Any]:
+    async def reconstruct(
+        self, images: list[Any], model: str | None = None, version: str | None = None
+    ) -> dict[str, Any]:
         return await self._ask("/v1/digits/reconstruct", images=images, model=model, version=version)
 
     @bentoml.api

@@ -32,7 +32,7 @@ class Run:
     seed: int = 0
     device: str = "cpu"
     data: Path | None = None  # the user's own, in place of the recipe's
-    start_from: Path | None = None  # weights to fine-tune
+    start_from: Path | None = None  # the folder of a version to fine-tune
 
     def checkpoint(self, *settings: object) -> Path:
         """A file named after all that shapes the result, so that only the same work is ever resumed."""
@@ -142,6 +142,11 @@ def save(state: object, checkpoint: Path) -> None:
     partial = checkpoint.with_suffix(".part")
     torch.save(state, partial)
     partial.replace(checkpoint)
+
+
+def repeated(items: Sequence[Item], least: int) -> list[Item]:
+    """A small data set several times over, so that an epoch has enough steps to learn in."""
+    return list(items) * math.ceil(least / len(items))
 
 
 def shuffled(items: Sequence[Item]) -> list[Item]:

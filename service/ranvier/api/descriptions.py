@@ -81,7 +81,9 @@ def statistics(catalogue: Catalogue, snapshot: Snapshot, name: str | None, versi
     chosen = [
         served
         for served in catalogue.loaded()
-        if served.key in snapshot["models"] and name in (None, served.model.name) and version in (None, served.model.version)
+        if served.key in snapshot["models"]
+        and name in (None, served.model.name)
+        and version in (None, served.model.version)
     ]
     return {"model_stats": [_statistics(served, snapshot) for served in chosen]}
 
@@ -91,7 +93,11 @@ def _statistics(served: Served, snapshot: Snapshot) -> Description:
         return {"count": int(count), "ns": int(seconds * 1e9)}
 
     def stages(count: float, seconds: float) -> Description:
-        return {"compute_input": duration(count), "compute_infer": duration(count, seconds), "compute_output": duration(count)}
+        return {
+            "compute_input": duration(count),
+            "compute_infer": duration(count, seconds),
+            "compute_output": duration(count),
+        }
 
     counts, last_used = snapshot["models"][served.key], snapshot["last_used"][served.key]
     runs, rows = count_and_sum(counts["rows"])

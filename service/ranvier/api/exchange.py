@@ -88,8 +88,12 @@ class Exchange(Call):
     def reply(self, body: bytes, headers: bytes = JSON, status: int = 200) -> None:
         coding = self.head.reply_coding
         if coding and len(body) >= SMALLEST_COMPRESSED:
-            send = partial(self._answer, status, b"%bcontent-encoding: %b\r\nvary: accept-encoding\r\n" % (headers, coding))
-            self.gateway.engine.offloader.run(2e-8 * len(body), self, partial(compress, body, coding), send, is_late=True)
+            send = partial(
+                self._answer, status, b"%bcontent-encoding: %b\r\nvary: accept-encoding\r\n" % (headers, coding)
+            )
+            self.gateway.engine.offloader.run(
+                2e-8 * len(body), self, partial(compress, body, coding), send, is_late=True
+            )
         else:
             self._answer(status, headers, body)
 
@@ -130,7 +134,12 @@ class Exchange(Call):
         if head.wants_timing:
             times = (1000 * seconds for seconds in (self.queue_seconds, self.run_seconds, monotonic() - self.started))
             headers += b"server-timing: queue;dur=%.3f, inference;dur=%.3f, total;dur=%.3f\r\n" % tuple(times)
-        lines = b"%b%bx-request-id: %b\r\ncontent-length: %d\r\n" % (headers, head.reply_headers, self.request_id, len(body))
+        lines = b"%b%bx-request-id: %b\r\ncontent-length: %d\r\n" % (
+            headers,
+            head.reply_headers,
+            self.request_id,
+            len(body),
+        )
         self._send(status, lines, b"" if head.is_head_only else body)
 
 

@@ -72,7 +72,9 @@ class Gateway:
 
     def check_head_size(self, size: int) -> None:
         if size > self.settings.max_header_bytes:
-            raise HeadersTooLarge(f"the request's headers are over the limit of {self.settings.max_header_bytes:,} bytes")
+            raise HeadersTooLarge(
+                f"the request's headers are over the limit of {self.settings.max_header_bytes:,} bytes"
+            )
 
     def check_length(self, length: int) -> None:
         if length > self.settings.max_body_bytes:

@@ -38,7 +38,9 @@ def read_request(signature: Signature, body: bytes, header_length: bytes | None,
     if header_length is None:
         header, binary = body, memoryview(b"")
     elif not header_length.isdigit() or len(header_length) > 20 or (size := int(header_length)) > len(body):
-        raise BadInput(f"Inference-Header-Content-Length must be a number no greater than the body's {len(body):,} bytes")
+        raise BadInput(
+            f"Inference-Header-Content-Length must be a number no greater than the body's {len(body):,} bytes"
+        )
     elif size == 0:
         return _read_raw_form(signature, body)
     else:
@@ -90,7 +92,11 @@ def _read_envelope(signature: Signature, document: Any) -> tuple[Plan, str | Non
             return _plan(signature, inputs, None, None), None, entries
         request_id = document.get("id")
         if request_id is None or isinstance(request_id, str):
-            return _plan(signature, inputs, _part(document, "outputs"), _part(document, "parameters")), request_id, entries
+            return (
+                _plan(signature, inputs, _part(document, "outputs"), _part(document, "parameters")),
+                request_id,
+                entries,
+            )
     except (KeyError, TypeError, AttributeError, IndexError, orjson.JSONDecodeError, ValidationError):
         pass
     _explain(document)
@@ -119,7 +125,12 @@ def _plan(
     request = InferRequest.model_validate(
         {
             "inputs": [
-                {"name": name, "datatype": datatype, "shape": orjson.loads(shape), "parameters": orjson.loads(own or "{}")}
+                {
+                    "name": name,
+                    "datatype": datatype,
+                    "shape": orjson.loads(shape),
+                    "parameters": orjson.loads(own or "{}"),
+                }
                 for name, datatype, shape, own in inputs
             ],
             "outputs": orjson.loads(outputs or "[]"),

@@ -107,7 +107,14 @@ def _read_one_by_one(values: Any, depth: int, dtype: np.dtype[Any]) -> Array:
 
 
 def _kind_of(item: object) -> str:
-    kinds = {str: "a string", bool: "a boolean", int: "a number", float: "a fraction", list: "an array", dict: "an object"}
+    kinds = {
+        str: "a string",
+        bool: "a boolean",
+        int: "a number",
+        float: "a fraction",
+        list: "an array",
+        dict: "an object",
+    }
     return kinds.get(type(item), "null")
 
 

@@ -13,7 +13,9 @@ def from_raw(raw: bytes | memoryview, datatype: str, shape: Shape) -> Array:
     if datatype == "BYTES":
         return as_texts(_split_strings(memoryview(raw), count)).reshape(shape)
     if len(raw) != count * dtype.itemsize:
-        raise BadInput(f"its data is {len(raw):,} bytes; {datatype} of shape {list(shape)} takes {count * dtype.itemsize:,}")
+        raise BadInput(
+            f"its data is {len(raw):,} bytes; {datatype} of shape {list(shape)} takes {count * dtype.itemsize:,}"
+        )
     if datatype == "BOOL":
         return np.frombuffer(raw, np.uint8).reshape(shape).astype(bool)  # any byte but 0 and 1 is undefined in a bool
     return np.ndarray(shape, dtype, raw)

@@ -40,7 +40,9 @@ PREFLIGHT = Route("OPTIONS", "preflight", service.preflight)
 ROUTES = [
     _task("/v1/digits/classify", "classify-digits", IMAGES, results_of(schemas.ClassifiedDigit), "Name a digit."),
     _task("/v1/digits/read", "read-digits", IMAGES, results_of(schemas.DigitLine), "Read a line of separate digits."),
-    _task("/v1/digits/reconstruct", "reconstruct-digits", IMAGES, results_of(schemas.Reconstruction), "Rebuild a digit."),
+    _task(
+        "/v1/digits/reconstruct", "reconstruct-digits", IMAGES, results_of(schemas.Reconstruction), "Rebuild a digit."
+    ),
     _task("/v1/text/tag", "tag", TEXTS, results_of(schemas.TaggedText), "Tag parts of speech or entities."),
     _task("/v1/text/classify", "classify-text", TEXTS, _LABELS, "Label a text, with a model of your own."),
     _task("/v1/rows/classify", "classify-rows", ROWS, _LABELS, "Label a row of numbers, with a model of your own."),
@@ -59,7 +61,9 @@ ROUTES = [
     Route("POST", f"{_REPOSITORY}/load", models.load, "Load a model.", "admin"),
     Route("POST", f"{_REPOSITORY}/unload", models.unload, "Unload a model.", "admin"),
     Route("GET", f"{_REPOSITORY}/routing", models.routing, "Show how traffic is split.", "admin", reply=Routing),
-    Route("PUT", f"{_REPOSITORY}/routing", models.reroute, "Split traffic between versions.", "admin", Routing, Routing),
+    Route(
+        "PUT", f"{_REPOSITORY}/routing", models.reroute, "Split traffic between versions.", "admin", Routing, Routing
+    ),
     Route("POST", f"{_REPOSITORY}/rollback", models.roll_back, "Return to the version before.", "admin", reply=Routing),
     #
     Route("GET", "/livez", service.live, "Whether the server is running.", "open"),

@@ -82,7 +82,10 @@ Image: TypeAlias = Annotated[
     str | list[float] | list[list[float]],
     Field(description="A base64 file, a data: URL, 784 numbers or a 2-D array, in 0..1 or 0..255."),
 ]
-_SEVEN = [[int(pixel == "#") for pixel in row] for row in ("......", ".####.", "....#.", "...#..", "..#...", "..#...", "......")]
+_SEVEN = [
+    [int(pixel == "#") for pixel in row]
+    for row in ("......", ".####.", "....#.", "...#..", "..#...", "..#...", "......")
+]
 
 
 class Images(Options):

@@ -37,7 +37,11 @@ def metrics(exchange: Exchange) -> None:
         snapshot, offloader = await exchange.gateway.watcher.snapshot(), exchange.gateway.engine.offloader
         headers = b"content-type: %b\r\n" % prometheus.CONTENT_TYPE.encode()
         offloader.run(
-            0.01, exchange, lambda: prometheus.render(snapshot), lambda text: exchange.reply(text, headers), is_late=True
+            0.01,
+            exchange,
+            lambda: prometheus.render(snapshot),
+            lambda text: exchange.reply(text, headers),
+            is_late=True,
         )
 
     exchange.wait_for(answer())
@@ -64,7 +68,9 @@ def _pages() -> dict[str, tuple[bytes, bytes]]:
     def headers(file: Path) -> bytes:
         return f"content-type: {mimetypes.types_map[file.suffix]}; charset=utf-8\r\n".encode() + _PAGE_HEADERS
 
-    return {file.name: (file.read_bytes(), headers(file)) for file in (Path(__file__).parents[1] / "playground").iterdir()}
+    return {
+        file.name: (file.read_bytes(), headers(file)) for file in (Path(__file__).parents[1] / "playground").iterdir()
+    }
 
 
 _openapi = cache(lambda routes: encode(openapi_document(routes)))

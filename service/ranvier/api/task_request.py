@@ -67,7 +67,9 @@ def _read_json(kind: InputKind, body: bytes, options: list[Any], settings: Setti
     options += [(name, document.get(name)) for name in names if name not in kind.fields]
     _check_count(len(listed), settings.max_inputs)
     inputs = [_attempt(kind.fields[fields[0]], value) for value in listed]
-    check_number_count(sum([given.size for given in inputs if isinstance(given, np.ndarray)]), settings.max_json_numbers)
+    check_number_count(
+        sum([given.size for given in inputs if isinstance(given, np.ndarray)]), settings.max_json_numbers
+    )
     return inputs
 
 
@@ -134,7 +136,9 @@ def _image(value: Any) -> ImageFile | Array:
     if isinstance(value, JsonArray):
         return _numbers(value)
     if not isinstance(value, str):
-        raise BadInput("an image must be a base64 string, a data: URL or a list of pixels; for one image, list it alone")
+        raise BadInput(
+            "an image must be a base64 string, a data: URL or a list of pixels; for one image, list it alone"
+        )
     if value.startswith(("http://", "https://", "file:")):
         raise BadInput("the server fetches no URL; send the image itself")
     try:
@@ -162,7 +166,9 @@ def text_file(content: bytes, charset: str = "utf-8-sig") -> str:
         text = content.decode(charset)
         text.encode()  # some charsets can spell half a surrogate pair, which no reply could hold
     except (LookupError, ValueError):
-        raise BadInput(f"the text is not {charset[:30].removesuffix('-sig')}; save it as UTF-8, or name its charset") from None
+        raise BadInput(
+            f"the text is not {charset[:30].removesuffix('-sig')}; save it as UTF-8, or name its charset"
+        ) from None
     return text
 
 

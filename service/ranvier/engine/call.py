@@ -119,4 +119,6 @@ class Call:
         is_our_fault = isinstance(error, Internal | Unavailable | DeadlinePassed)
         name, version = (self.served.model.name, self.served.model.version) if self.served else (None, None)
         times = seconds, self.queue_seconds, self.run_seconds
-        return Visit(self.route, status, is_our_fault, self.request_id.decode(), self.traceparent(), name, version, *times)
+        return Visit(
+            self.route, status, is_our_fault, self.request_id.decode(), self.traceparent(), name, version, *times
+        )

@@ -57,7 +57,9 @@ class Catalogue:
         # A bare model.onnx that is added as a new version must not take the task's route away.
         able = [] if version else self._able(task, name)
         if not able:
-            raise BadInput(f"model '{name}' cannot do the task '{task}'; its tasks: {', '.join(served.tasks) or 'none'}")
+            raise BadInput(
+                f"model '{name}' cannot do the task '{task}'; its tasks: {', '.join(served.tasks) or 'none'}"
+            )
         return able[-1], ()
 
     def default_model(self, task: str) -> str:

@@ -25,7 +25,13 @@ class Offloader:
         self._middling, self._long = _Queue(room=256), _Queue(room=32)
 
     def run(
-        self, cost: float, call: Call, work: Callable[[], Value], then: Callable[[Value], None], *, is_late: bool = False
+        self,
+        cost: float,
+        call: Call,
+        work: Callable[[], Value],
+        then: Callable[[Value], None],
+        *,
+        is_late: bool = False,
     ) -> None:
         """Does `work`, of about `cost` seconds, and passes its result to `then` on the loop.
 

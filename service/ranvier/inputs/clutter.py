@@ -19,7 +19,9 @@ def without_specks(ink: Gray) -> Gray:
         return ink
     lengths = [cv2.arcLength(outline, closed=True) for outline in outlines]
     shortest = SPECK_SHARE * max(lengths) + 2 * reach
-    specks = [outline for outline, length in zip(outlines, lengths, strict=True) if length < min(shortest, max(lengths))]
+    specks = [
+        outline for outline, length in zip(outlines, lengths, strict=True) if length < min(shortest, max(lengths))
+    ]
     return cv2.drawContours(ink.copy(), specks, -1, (0,), cv2.FILLED) if specks else ink
 
 

@@ -35,7 +35,9 @@ class _Group(NamedTuple):
 
     def joined(self, other: "_Group") -> "_Group":
         left, top = min(self.left, other.left), min(self.top, other.top)
-        return _Group(left, top, max(self.right, other.right), max(self.bottom, other.bottom), self.pieces + other.pieces)
+        return _Group(
+            left, top, max(self.right, other.right), max(self.bottom, other.bottom), self.pieces + other.pieces
+        )
 
 
 def find_marks(gray: Gray, original_size: tuple[int, ...]) -> list[Mark]:
@@ -69,7 +71,9 @@ def _digits(pieces: list[_Group]) -> list[_Group]:
             digits[digits.index(nearest)] = nearest.joined(piece)
         elif piece.height > 0.5 * SMALLEST_DIGIT * typical:
             digits.append(piece)
-    return sorted((digit for digit in digits if digit.height > SMALLEST_DIGIT * typical), key=lambda d: d.left + d.right)
+    return sorted(
+        (digit for digit in digits if digit.height > SMALLEST_DIGIT * typical), key=lambda d: d.left + d.right
+    )
 
 
 def _belongs(piece: _Group, digit: _Group, typical: float) -> bool:

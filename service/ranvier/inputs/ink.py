@@ -75,7 +75,11 @@ def _sheet(gray: Gray, middle: float) -> tuple[slice, slice] | None:
     hull = cv2.convexHull(np.concatenate(outlines))
     shorter, longer = sorted(cv2.minAreaRect(hull)[1])
     area = shorter * longer
-    if shorter < max(16, NARROW * longer) or cv2.contourArea(hull) < 0.93 * area or cv2.countNonZero(light) < 0.4 * area:
+    if (
+        shorter < max(16, NARROW * longer)
+        or cv2.contourArea(hull) < 0.93 * area
+        or cv2.countNonZero(light) < 0.4 * area
+    ):
         return None
     x, y, width, height = cv2.boundingRect(hull)
     rim = 1 + round(0.02 * shorter)

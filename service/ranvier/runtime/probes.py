@@ -1,6 +1,7 @@
 """Made-up inputs, for warming a model and for finding out how it treats a batch."""
 
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
 
@@ -47,6 +48,16 @@ def find_probe(session: Session, signature: Signature) -> Probe:
             else:
                 return probe
     raise failure
+
+
+def seconds_per_run(session: Session, outputs: list[str], inputs: Tensors) -> float:
+    """The quickest of the runs that fit a tenth of a second, which other work on the machine can hardly disturb."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.1:
+        started = perf_counter()
+        session.run(outputs, inputs)
+        times.append(perf_counter() - started)
+    return min(times)
 
 
 def row_of(tensors: Tensors, row: int) -> Tensors:

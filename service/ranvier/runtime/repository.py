@@ -137,7 +137,9 @@ class Repository(Generic[Served]):
         return any(other.probe and other.signature.inputs == model.signature.inputs for other in earlier)
 
 
-def _route(source: Source, routing: Routing, versions: dict[str, Served], failures: dict[str, str]) -> Deployment[Served]:
+def _route(
+    source: Source, routing: Routing, versions: dict[str, Served], failures: dict[str, str]
+) -> Deployment[Served]:
     """A share that names a version which is not loaded goes to the others."""
     if not versions:
         return Deployment(source, routing, failures=failures)

@@ -18,7 +18,9 @@ except ImportError as missing:
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _FATAL_ONLY = 4  # its errors reach us as exceptions, and its own log of them would quote users' data
-_NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |/\S+\.(?:cc|h):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with.*?\])? )?")
+_NOISE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |/\S+\.(?:cc|h):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with.*?\])? )?"
+)
 
 onnxruntime.set_default_logger_severity(_FATAL_ONLY)
 

@@ -86,7 +86,9 @@ class Task(ABC, Generic[Item]):
 
         def finish(outputs: list[list[Array]]) -> list[Result]:
             answers = iter(work.finish(outputs))
-            return [{"error": str(errors[i])} if i in errors else next(answers) for i in range(len(items) + len(errors))]
+            return [
+                {"error": str(errors[i])} if i in errors else next(answers) for i in range(len(items) + len(errors))
+            ]
 
         return work._replace(finish=finish)
 

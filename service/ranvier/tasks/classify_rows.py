@@ -1,6 +1,5 @@
 """Gives a row of measurements one label."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from ranvier.errors import BadInput
 from ranvier.manifest import Manifest
 from ranvier.runtime.model import Model
-from ranvier.runtime.signature import DTYPES, Array
+from ranvier.runtime.signature import Array
 from ranvier.settings import Settings
 from ranvier.tasks.base import Options, Result, Task, Work, best_label, rows_of
 

@@ -1,7 +1,5 @@
 """Gives a whole text one label."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from ranvier.errors import BadInput

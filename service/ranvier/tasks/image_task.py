@@ -9,7 +9,7 @@ from ranvier.errors import TooLarge
 from ranvier.inputs.digits import FRAME
 from ranvier.inputs.images import ImageFile, from_pixels
 from ranvier.inputs.ink import Gray
-from ranvier.runtime.signature import DTYPES, Array, Tensors
+from ranvier.runtime.signature import Array, Tensors
 from ranvier.tasks.base import Item, Task
 
 BLANK = np.zeros((FRAME, FRAME), np.uint8)

@@ -45,7 +45,9 @@ class Tag(TextTask):
 
         def finish(outputs: list[list[Array]]) -> list[Result]:
             rows = iter(output_rows(batches, outputs))
-            results = [self._result(text, own, islice(rows, len(own))) for text, own in zip(items, windows, strict=True)]
+            results = [
+                self._result(text, own, islice(rows, len(own))) for text, own in zip(items, windows, strict=True)
+            ]
             if with_attention:
                 weights = iter(output_rows(batches, outputs, 1))
                 for result, own in zip(results, windows, strict=True):
@@ -53,7 +55,9 @@ class Tag(TextTask):
             return results
 
         outputs = (self.outputs[0], "attention") if with_attention else self.outputs[:1]
-        return Work(batches.tensors, outputs, finish, 1e-5 * len(items) + 2e-6 * sum(map(len, sequences)) * len(outputs))
+        return Work(
+            batches.tensors, outputs, finish, 1e-5 * len(items) + 2e-6 * sum(map(len, sequences)) * len(outputs)
+        )
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return ((token["tag"], token["confidence"]) for token in result["tokens"])
@@ -81,7 +85,8 @@ class Tag(TextTask):
         if self._entities:
             places = [(text.spans[first][0], text.spans[last][1], label) for first, last, label in entity_spans(tags)]
             result["entities"] = [
-                {"text": text.text[start:end], "label": label, "start": start, "end": end} for start, end, label in places
+                {"text": text.text[start:end], "label": label, "start": start, "end": end}
+                for start, end, label in places
             ]
         return result
 

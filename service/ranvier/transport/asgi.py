@@ -96,7 +96,9 @@ class _Request:
         try:
             for start in range(0, len(body), SLICE):
                 async with asyncio.timeout(self._patience):
-                    await self._send({"type": "http.response.body", "body": body[start : start + SLICE], "more_body": True})
+                    await self._send(
+                        {"type": "http.response.body", "body": body[start : start + SLICE], "more_body": True}
+                    )
             await self._discard_upload()
             await self._send({"type": "http.response.body"})
         except TimeoutError:

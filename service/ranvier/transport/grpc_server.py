@@ -63,7 +63,9 @@ async def start_grpc(gateway: Gateway) -> grpc.aio.Server:
     handlers = {name: _handler(gateway, name, method, access) for name, (method, access) in _METHODS.items()}
     server = grpc.aio.server(options=list(options.items()))
     server.add_registered_method_handlers(SERVICE.full_name, handlers)
-    address = f"[{settings.host}]:{settings.grpc_port}" if ":" in settings.host else f"{settings.host}:{settings.grpc_port}"
+    address = (
+        f"[{settings.host}]:{settings.grpc_port}" if ":" in settings.host else f"{settings.host}:{settings.grpc_port}"
+    )
     if settings.tls_key and settings.tls_certificate:
         pair = settings.tls_key.read_bytes(), settings.tls_certificate.read_bytes()
         server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
@@ -87,7 +89,11 @@ def _handler(gateway: Gateway, name: str, method: Method, access: Access) -> Any
             reply = await method(gateway, call, request_class.FromString(raw))
             if not call.gone:
                 call.finish("OK")
-                return reply if isinstance(reply, bytes) else json_format.ParseDict(reply, reply_class()).SerializeToString()
+                return (
+                    reply
+                    if isinstance(reply, bytes)
+                    else json_format.ParseDict(reply, reply_class()).SerializeToString()
+                )
         except DecodeError:
             call.fail(errors.BadInput(f"the request is not a valid {name} message"))
         except Exception as error:
@@ -118,7 +124,9 @@ async def _infer(gateway: Gateway, call: GrpcCall, request: Any) -> bytes:
         engine.infer(call, served, tensors, demand, reply)
 
     is_copy = request.raw_input_contents and not served.has_strings
-    engine.offloader.run(call.size * (1e-9 if is_copy else 5e-8), call, partial(read_request, served.signature, request), run)
+    engine.offloader.run(
+        call.size * (1e-9 if is_copy else 5e-8), call, partial(read_request, served.signature, request), run
+    )
     return await call.answer
 
 

@@ -25,6 +25,12 @@ def read(split: Literal["train", "t10k"]) -> tuple[NDArray[np.uint8], NDArray[np
     return _read_idx(f"{split}-images-idx3-ubyte.gz"), _read_idx(f"{split}-labels-idx1-ubyte.gz")
 
 
+def training_split(random: np.random.Generator) -> dict[str, NDArray[np.int64]]:
+    """Which of the 60,000 training images to learn from, and which 5,000 to hold out."""
+    order = random.permutation(60_000)
+    return {"train": order[5_000:], "validation": order[:5_000]}
+
+
 def _read_idx(name: str) -> NDArray[np.uint8]:
     file = DataFile(f"mnist/{name}", f"https://ossci-datasets.s3.amazonaws.com/mnist/{name}", _CHECKSUMS[name])
     content = gzip.decompress(file.locate().read_bytes())

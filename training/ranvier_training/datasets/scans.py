@@ -4,7 +4,7 @@ import hashlib
 import re
 import zipfile
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ranvier.manifest import DataSource
 from ranvier_training.datasets.download import DataFile
@@ -46,5 +46,5 @@ _FILE = DataFile(
 )
 
 
-def read(split: Literal["train", "validation", "test"]) -> list[Scan]:
+def read(split: str) -> list[Scan]:
     return [scan for scan in _scans_in(_FILE.locate()) if scan.writer in WRITERS[split]]

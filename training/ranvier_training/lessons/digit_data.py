@@ -1,7 +1,8 @@
 """Digit images for training, prepared by the code that prepares them for serving."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,17 +10,19 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
+from ranvier.errors import SetupError
 from ranvier.inputs.digits import FRAME, normalise
-from ranvier.inputs.ink import Gray
 from ranvier.inputs.images import ImageFile
+from ranvier.inputs.ink import Gray
 from ranvier.manifest import DataSource
-from ranvier_training.datasets import mnist, scans
-from ranvier_training.fit import Batch
+from ranvier_training.datasets import labelled, mnist, scans
+from ranvier_training.fit import Batch, repeated
 from ranvier_training.synthetic import scenes
 from ranvier_training.synthetic.examples import generate
 
-VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000
+DIGITS = list("0123456789")
 SCAN_REPEATS = 4  # the scans are few, and alone in showing continental shapes
+LEAST_EPOCH = 1500  # examples
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class DigitData:
     train: Batch  # pixels (count, 784) in 0..1, and labels
     validation: Batch
     sources: list[DataSource]
+    labels: list[str]
 
 
 def load_digits(
@@ -35,10 +39,8 @@ def load_digits(
     """`generated` adds that many synthetic examples, some of them of an eleventh class: no digit."""
     images, labels = mnist.read("train")
     random = np.random.default_rng(0)  # the same data whatever the run's seed, so that runs can be compared
-    order = random.permutation(len(images))
-    held_out = round(len(images) * VALIDATION_SHARE)
     splits = []
-    for name, indices in (("train", order[held_out:]), ("validation", order[:held_out])):
+    for name, indices in mnist.training_split(random).items():
         examples = [(prepare_mnist(images[index]), int(labels[index])) for index in indices]
         pictures = [(ImageFile(s.png).decode(), s.digit) for s in scans.read(name)] if with_scans else []
         repeats = SCAN_REPEATS if name == "train" else 1
@@ -48,11 +50,29 @@ def load_digits(
             inks += [(scenes.enlarged(images[index]), int(labels[index])) for index in indices[:12_000]]
             examples += tqdm(generate(inks, generated, random), desc="generating", total=generated, mininterval=5)
         splits.append(_stack(examples))
-    return DigitData(splits[0], splits[1], [mnist.SOURCE, scans.SOURCE] if with_scans else [mnist.SOURCE])
+    return DigitData(splits[0], splits[1], [mnist.SOURCE, scans.SOURCE] if with_scans else [mnist.SOURCE], DIGITS)
+
+
+def load_own_images(path: Path, *, need_labels: bool = True, knows_no_digit: bool = False) -> DigitData:
+    """Where the labels are the ten digits, `knows_no_digit` mixes in synthetic marks, or that would be forgotten."""
+    images = labelled.read_images(path, need_labels=need_labels)
+    labels = labelled.labels_of(images) if need_labels else sorted({image.label for image in images})
+    train, held_out = (
+        [(ImageFile(i.input).decode(), labels.index(i.label)) for i in part] for part in labelled.split(images)
+    )
+    examples = repeated([(normalise(picture), label) for picture, label in train], LEAST_EPOCH)
+    if knows_no_digit and labels == DIGITS:
+        frames = [(scenes.enlarged(frame), label) for frame, label in examples[: len(train)] if frame is not None]
+        examples += generate(frames, LEAST_EPOCH, np.random.default_rng(0))
+    validation = [(normalise(picture), label) for picture, label in held_out]
+    return DigitData(_stack(examples), _stack(validation), [labelled.source_of(path)], labels)
 
 
 def _stack(examples: list[tuple[Gray | None, int]]) -> Batch:
-    images, labels = zip(*((image, label) for image, label in examples if image is not None), strict=True)
+    inked = [(image, label) for image, label in examples if image is not None]
+    if not inked:
+        raise SetupError("the images are blank")
+    images, labels = zip(*inked, strict=True)
     return torch.from_numpy(np.stack(images)).flatten(1) / 255, torch.tensor(labels)
 
 

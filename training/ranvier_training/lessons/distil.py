@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,11 +14,9 @@ from ranvier.inputs.features import WordFeatures
 from ranvier.inputs.words import split_sentences, split_words
 from ranvier_training.datasets import wikipedia
 from ranvier_training.fit import Batch, Run, Schedule, half_precision, predict, save
-from ranvier_training.lessons.tagger import Noise, fit_tagger
+from ranvier_training.lessons.tagger import FINE_TUNING_NOISE, fit_tagger
 from ranvier_training.lessons.word_data import Example, group_by_length, stack_features
 from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
-
-FINE_TUNING_NOISE = Noise(forget_rate=0, swap_rate=0)  # pre-training has already taught it to use context
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def varied_sentences(word_budget: int) -> list[list[str]]:
 
 
 @torch.no_grad()
-def inherit_subwords(student_table: nn.Embedding, teacher: PretrainedTagger, subwords: int) -> None:
+def inherit_subwords(student_table: Any, teacher: PretrainedTagger, subwords: int) -> None:
     """Starts the student's subword vectors as the principal components of the teacher's."""
     vectors = teacher.subword_vectors.weight[1:subwords]  # row 0 is padding, and stays zero
     vectors = vectors - vectors.mean(dim=0)

@@ -1,15 +1,17 @@
 """Teaches an autoencoder to rebuild digit images."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from ranvier.manifest import Manifest
 from ranvier_training.fit import Batch, GradientDescent, Run, Schedule, fit, predict
-from ranvier_training.lessons.digit_data import in_batches, load_digits
-from ranvier_training.lessons.trained import Trained
+from ranvier_training.lessons.digit_data import in_batches, load_digits, load_own_images
+from ranvier_training.lessons.trained import Serving, Trained
 from ranvier_training.networks.autoencoder import Autoencoder, AutoencoderOptions
+from ranvier_training.weights import start_from
 
 FALSE_ALARM_RATE = 0.005  # the share of held-out digits that the threshold calls anomalous
 
@@ -20,12 +22,18 @@ class ReconstructDigits:
     network: AutoencoderOptions
     schedule: Schedule
 
+    def for_run(self, run: Run) -> Self:
+        return replace(self, schedule=replace(self.schedule, batch_size=32)) if run.data else self
+
     def train(self, run: Run) -> Trained:
-        # Serving leaves an image in MNIST's form untouched, so that its reconstruction lines up with it.
-        data = load_digits(with_scans=True, prepare_mnist=lambda image: image)
+        if run.data:
+            data = load_own_images(run.data, need_labels=False)
+        else:  # serving leaves an image in MNIST's form untouched, so that its reconstruction lines up with it
+            data = load_digits(with_scans=True, prepare_mnist=lambda image: image)
         pixels, held_out = data.train[0], data.validation[0]
         torch.manual_seed(run.seed)
         network = self.network.build().to(run.device)
+        start_from(network, run.start_from, same_labels=True)
 
         def draw_epoch() -> list[Batch]:
             return in_batches((pixels, pixels), self.schedule.batch_size, shuffle=True)
@@ -53,10 +61,8 @@ class ReconstructDigits:
         )
 
 
-class Reconstruction(nn.Module):
-    def __init__(self, network: Autoencoder) -> None:
-        super().__init__()
-        self.network = network
+class Reconstruction(Serving):
+    network: Autoencoder
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         code = self.network.encode(pixels)

@@ -1,8 +1,13 @@
-"""Teaches a network to give each word a tag: its part of speech, or its place in a name."""
+"""Teaches a network to give each word a tag: its part of speech, or its place in a name.
 
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal
+A distilled network learns both at once, as joint tags such as PROPN|B-PER, since each helps the other. The
+part-of-speech model and the entity model are then one network, exported with different sums of its outputs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,64 +15,146 @@ from torch import Tensor, nn
 from ranvier.inputs.features import WordFeatures
 from ranvier.inputs.words import LONGEST_SEQUENCE
 from ranvier.manifest import DataSource, Manifest
-from ranvier_training.datasets import treebank, wikipedia
+from ranvier.tasks.entities import is_iob2
+from ranvier_training.datasets import labelled, treebank, wikipedia
 from ranvier_training.datasets.columns import Sentence
-from ranvier_training.fit import Run, Schedule, predict
+from ranvier_training.evaluation.text import span_f1
+from ranvier_training.fit import Batch, Run, Schedule, predict, repeated
 from ranvier_training.lessons.distil import Teacher, inherit_subwords
-from ranvier_training.lessons.tagger import Noise, TaggerOptions, fit_tagger
-from ranvier_training.lessons.trained import IGNORED
-from ranvier_training.lessons.word_data import Example, in_batches, learn_subwords
+from ranvier_training.lessons.tagger import (
+    FINE_TUNING,
+    FINE_TUNING_NOISE,
+    Noise,
+    TaggerOptions,
+    fit_tagger,
+    word_features,
+)
+from ranvier_training.lessons.trained import IGNORED, Probabilities, Trained, accuracy, fit_temperature, has_labels
+from ranvier_training.lessons.word_data import Example, in_batches
+from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.networks.transformer import TransformerTagger
+from ranvier_training.weights import start_from
+
+LEAST_EPOCH = 500  # sentences
 
 
 @dataclass(frozen=True)
 class TagWords:
     description: str = field(repr=False)
-    tags: Literal["parts-of-speech", "entities"] = field(repr=False)
+    tags: Literal["parts-of-speech", "entities"] = field(repr=False)  # out of the checkpoint's name, which both share
     network: TaggerOptions
     schedule: Schedule
     noise: Noise = field(default_factory=Noise)
     teacher: Teacher | None = None
     teacher_share: float = 0.25
 
-    def train(self, run: Run):
-        read = treebank.both if self.teacher else treebank.parts_of_speech
-        sentences, held_out = read("train"), read("dev")
+    def for_run(self, run: Run) -> Self:
+        if run.data is None:
+            return self
+        schedule = replace(self.schedule, batch_size=400)
+        return replace(self, description="Tags words", schedule=schedule, noise=Noise(), teacher=None)
+
+    def with_encoder(self, encoder: PretrainedOptions) -> Self:
+        description = f"Tags words: a fine-tuned {encoder.name}"
+        return replace(
+            self, description=description, network=encoder, schedule=FINE_TUNING, noise=FINE_TUNING_NOISE, teacher=None
+        )
+
+    def train(self, run: Run) -> Trained:
+        sentences, held_out, sources = self._read(run)
         tags = sorted({tag for sentence in sentences for tag in sentence.tags})
-        features = WordFeatures(self.teacher.network.tokenizer() if self.teacher else learn_subwords(w for s in sentences for w in s.words))
-        examples = to_examples(sentences, tags)
-        validation = in_batches(to_examples(held_out, tags), features, 800, step=8)
-        taught = []
+        features = word_features(
+            self.teacher.network if self.teacher else self.network, (s.words for s in sentences), run
+        )
+        examples = repeated(_examples(sentences, tags), LEAST_EPOCH)
+        validation = in_batches(_examples(held_out, tags), features, 800, step=8)
+        network = self._fit(features, examples, validation, tags, run)
+
+        column = int(self.tags == "entities")
+        served = [tag.split(treebank.JOINT)[column] for tag in tags] if self.teacher else tags
+        labels = sorted(set(served))
+        label_of_tag = torch.tensor([labels.index(label) for label in served])
+        inputs, targets = zip(*validation, strict=True)
+        serving = TagProbabilities(network, fit_temperature(predict(network, inputs), targets), label_of_tag)
+        return Trained(
+            serving,
+            input_name="features",
+            output_names=("probabilities", "attention")
+            if isinstance(network, TransformerTagger)
+            else ("probabilities",),
+            validation=[(x, torch.where(y == IGNORED, y, label_of_tag[y.clamp(min=0)])) for x, y in validation],
+            accuracy=partial(_entity_score, labels) if is_iob2(labels) else accuracy,
+            float_layers=2,
+            is_sequence=True,
+            files={"tokenizer.json": features.tokenizer.to_str().encode()},
+            manifest=Manifest(
+                format=1,
+                task="tag",
+                description=self.description,
+                labels=labels,
+                preparation="word-features",
+                data=sources,
+            ),
+        )
+
+    def _read(self, run: Run) -> tuple[list[Sentence], list[Sentence], list[DataSource]]:
+        if run.data:
+            return *labelled.split(labelled.read_tagged(run.data)), [labelled.source_of(run.data)]
+        if self.teacher:
+            teacher = DataSource(
+                name=self.teacher.network.name, licence=self.teacher.licence, credit="The teacher model"
+            )
+            sources = [treebank.SOURCE, treebank.ENTITY_SOURCE, wikipedia.SOURCE, teacher]
+            return treebank.both("train"), treebank.both("dev"), sources
+        if self.tags == "entities":
+            return treebank.entities("train"), treebank.entities("dev"), [treebank.ENTITY_SOURCE]
+        return treebank.parts_of_speech("train"), treebank.parts_of_speech("dev"), [treebank.SOURCE]
+
+    def _fit(
+        self, features: WordFeatures, examples: list[Example], validation: list[Batch], tags: list[str], run: Run
+    ) -> nn.Module:
+        teacher, taught = None, []
         if self.teacher:
             teacher = self.teacher.train(features, examples, validation, len(tags), run)
-            report(teacher, validation, tags)
             taught = self.teacher.tag_wikipedia(teacher, features, len(tags), run)
         torch.manual_seed(run.seed)
         network = self.network.build(features.id_count, len(tags)).to(run.device)
-        if self.teacher:
-            inherit_subwords(network.embed.table, teacher, features.tokenizer.get_vocab_size())
-        fit_tagger(network, features, examples, validation, self.noise, self.schedule, run, run.checkpoint(self, len(tags)), taught, self.teacher_share)
-        if self.teacher: report(network, validation, tags)
+        if teacher:
+            inherit_subwords(network.get_submodule("embed.table"), teacher, features.tokenizer.get_vocab_size())
+        start_from(network, run.start_from, same_labels=has_labels(run.start_from, tags))
+        checkpoint = run.checkpoint(self, len(tags))
+        fit_tagger(
+            network,
+            features,
+            examples,
+            validation,
+            self.noise,
+            self.schedule,
+            run,
+            checkpoint,
+            taught,
+            self.teacher_share,
+        )
+        return network
 
 
-def report(net, validation, tags):
-    out = predict(net, [x for x, _ in validation])
-    for col in (0, 1):
-        names = sorted({t.split("|")[col] for t in tags}); M = torch.tensor([[float(t.split("|")[col] == n) for n in names] for t in tags])
-        G, P = [], []
-        for o, (_, y) in zip(out, validation):
-            p = (o.softmax(-1) @ M).argmax(-1)
-            for a, b in zip(p.tolist(), y.tolist()):
-                G += [tags[j].split("|")[col] for j in b if j >= 0] + ["O"] * col; P += [names[i] for i, j in zip(a, b) if j >= 0] + ["O"] * col
-        def spans(T):
-            r = []
-            for i, t in enumerate(T):
-                if t[0] == "I" and i and T[i - 1][2:] == t[2:]: r[-1][1] = i
-                elif t != "O": r.append([i, i, t[2:]])
-            return set(map(tuple, r))
-        print("== dev", sum(a == b for a, b in zip(G, P)) / len(G) if col == 0 else 2 * len(spans(G) & spans(P)) / (len(spans(G)) + len(spans(P))), flush=True)
+class TagProbabilities(Probabilities):
+    """A label's probability is the sum over the network's tags that have it."""
+
+    membership: Tensor
+
+    def __init__(self, network: nn.Module, temperature: float, label_of_tag: Tensor) -> None:
+        super().__init__(network, temperature)
+        self.register_buffer("membership", nn.functional.one_hot(label_of_tag).float())  # (tags, labels)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, ...]:
+        if isinstance(self.network, TransformerTagger):
+            scores, attention = self.network.scores_and_attention(features)
+            return self.calibrate(scores) @ self.membership, attention
+        return (self.calibrate(self.network(features)) @ self.membership,)
 
 
-def to_examples(sentences: list[Sentence], tags: list[str]) -> list[Example]:
+def _examples(sentences: list[Sentence], tags: list[str]) -> list[Example]:
     ids = {tag: index for index, tag in enumerate(tags)}
     return [
         Example(sentence.words[part], torch.tensor([ids.get(tag, IGNORED) for tag in sentence.tags[part]]))
@@ -75,3 +162,13 @@ def to_examples(sentences: list[Sentence], tags: list[str]) -> list[Example]:
         for start in range(0, len(sentence.words), LONGEST_SEQUENCE)
         for part in [slice(start, start + LONGEST_SEQUENCE)]
     ]
+
+
+def _entity_score(labels: list[str], scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:
+    """Most words are outside any name, so their accuracy would hide a loss."""
+    rows = [
+        (s.argmax(dim=1)[t != IGNORED], t[t != IGNORED])
+        for pair in zip(scores, targets, strict=True)
+        for s, t in zip(*pair, strict=True)
+    ]
+    return span_f1(*([[labels[index] for index in row.tolist()] for row in side] for side in zip(*rows, strict=True)))

@@ -1,17 +1,18 @@
 """Fits one network to sentences with a target for each word."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-import torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from ranvier.inputs.features import WordFeatures
 from ranvier_training.fit import Batch, GradientDescent, Run, Schedule, fit, predict, shuffled
 from ranvier_training.lessons.trained import accuracy
-from ranvier_training.lessons.word_data import Example, corrupt, in_batches, retype
+from ranvier_training.lessons.word_data import Example, corrupt, in_batches, learn_subwords, retype
+from ranvier_training.networks.pretrained import PretrainedOptions
 
 
 class TaggerOptions(Protocol):
@@ -22,6 +23,19 @@ class TaggerOptions(Protocol):
 class Noise:
     forget_rate: float = 0.2
     swap_rate: float = 0.04
+
+
+FINE_TUNING_NOISE = Noise(forget_rate=0, swap_rate=0)  # pre-training has already taught it to use context
+FINE_TUNING = Schedule(epochs=4, batch_size=500, learning_rate=1e-4, weight_decay=0.01)
+
+
+def word_features(network: TaggerOptions, sentences: Iterable[list[str]], run: Run) -> WordFeatures:
+    """With the subwords of the model that training starts from, or else new ones."""
+    if run.start_from and (file := run.start_from / "tokenizer.json").exists():
+        return WordFeatures(Tokenizer.from_file(str(file)))
+    if isinstance(network, PretrainedOptions):
+        return WordFeatures(network.tokenizer())
+    return WordFeatures(learn_subwords(word for words in sentences for word in words))
 
 
 def fit_tagger(

@@ -2,26 +2,36 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 
-from ranvier.manifest import Manifest
+from ranvier.manifest import Manifest, read_record
 from ranvier_training.fit import Batch, Run, Schedule
 
 IGNORED = -100  # the target at a padded position; PyTorch's losses skip it
 
 
+class Serving(nn.Module):
+    """A network as it is served: one tensor in, and a tuple out."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+
 @dataclass(frozen=True)
 class Trained:
-    network: nn.Module  # as it is served: one tensor in, a tuple out
+    network: Serving
     input_name: str
     output_names: tuple[str, ...]
     validation: Sequence[Batch]
     manifest: Manifest
     # The share of right answers, from first outputs and targets. Only a model with one is tried in int8.
     accuracy: Callable[[Sequence[Tensor], Sequence[Tensor]], float] | None = None
+    float_layers: int = 1  # how many of the last layers int8 leaves alone
     is_sequence: bool = False  # whether the input's second dimension is a padded length
     files: dict[str, bytes] = field(default_factory=dict)
 
@@ -35,7 +45,16 @@ class Recipe(Protocol):
     @property
     def schedule(self) -> Schedule: ...
 
+    def for_run(self, run: Run) -> "Recipe":
+        """With the settings that suit the user's own data, if the run has any."""
+
     def train(self, run: Run) -> Trained: ...
+
+
+def has_labels(version: Path | None, labels: Sequence[str]) -> bool:
+    """Whether the model that training starts from was taught those same labels."""
+    manifest = read_record(Manifest, version / "manifest.json") if version else None
+    return manifest is not None and manifest.labels == list(labels)
 
 
 def accuracy(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:
@@ -46,8 +65,12 @@ def accuracy(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:
 def fit_temperature(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:
     """The T that makes softmax(scores / T) likeliest on held-out data, so that 0.9 means right 9 times in 10."""
     flat_scores, flat_targets = _flatten(scores, targets)
+    doubt = 1 / (len(flat_targets) + 2)  # a few examples that are all right do not prove certainty
     candidates: list[float] = torch.logspace(-1, 3, steps=400).tolist()
-    return min(candidates, key=lambda t: nn.functional.cross_entropy(flat_scores / t, flat_targets).item())
+    return min(
+        candidates,
+        key=lambda t: nn.functional.cross_entropy(flat_scores / t, flat_targets, label_smoothing=doubt).item(),
+    )
 
 
 def _flatten(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -56,12 +79,12 @@ def _flatten(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> tuple[Tenso
     return flat_scores[flat_targets != IGNORED], flat_targets[flat_targets != IGNORED]
 
 
-class Probabilities(nn.Module):
+class Probabilities(Serving):
     """Puts the calibrated softmax inside the graph."""
 
     def __init__(self, network: nn.Module, temperature: float) -> None:
-        super().__init__()
-        self.network, self.temperature = network, temperature
+        super().__init__(network)
+        self.temperature = temperature
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
         return (self.calibrate(self.network(inputs)),)

@@ -15,7 +15,7 @@ from ranvier_training.lessons.trained import IGNORED
 
 class Example(NamedTuple):
     words: list[str]
-    targets: Tensor  # for each word a class, or a teacher's probabilities
+    targets: Tensor  # for each word a class or a teacher's probabilities; or one class for the whole text
 
 
 def learn_subwords(words: Iterable[str], endings: int = 600) -> Tokenizer:
@@ -69,7 +69,7 @@ def retype(example: Example) -> Example:
     if case < 0.07:
         words = [word.upper() if case < 0.02 else word.lower() for word in words]
     if ending < 0.15 and len(words) > 1 and words[-1] == ".":
-        words, targets = words[:-1], targets[:-1]
+        words, targets = words[:-1], targets[: len(words) - 1]
     return Example(words, targets)
 
 

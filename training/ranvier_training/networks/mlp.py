@@ -10,10 +10,10 @@ from torch import nn
 class MLPOptions:
     inputs: int = 784
     hidden: tuple[int, ...] = (256, 128)
-    outputs: int = 10
+    classes: int = 10  # or whatever else its outputs stand for
 
     def build(self) -> nn.Sequential:
         layers: list[nn.Module] = []
-        for width_in, width_out in pairwise((self.inputs, *self.hidden, self.outputs)):
+        for width_in, width_out in pairwise((self.inputs, *self.hidden, self.classes)):
             layers += [nn.Linear(width_in, width_out), nn.ReLU()]
         return nn.Sequential(*layers[:-1])  # the outputs are scores, free to be negative

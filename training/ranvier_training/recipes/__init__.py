@@ -1,1 +1,1 @@
-"""One short file per bundled model: `digits_cnn.py` holds the RECIPE for `digits-cnn`."""
+"""One short file per model that `ranvier train` makes: `digits_cnn.py` holds the RECIPE for `digits-cnn`."""

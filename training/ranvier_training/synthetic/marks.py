@@ -126,4 +126,6 @@ def _with_pen(paths: list[NDArray[np.float64]], random: Generator) -> Gray:
     """Draws paths that lie within ±0.5, slanted."""
     slant = np.array([[1, 0], [random.normal(-0.08, 0.12), 1]])
     lines = [((path @ slant * 0.62 + 0.5) * SIDE).round().astype(np.int32) for path in paths]
-    return cv2.polylines(np.zeros((SIDE, SIDE), np.uint8), lines, False, (255,), int(random.integers(1, 8)), cv2.LINE_AA)
+    return cv2.polylines(
+        np.zeros((SIDE, SIDE), np.uint8), lines, False, (255,), int(random.integers(1, 8)), cv2.LINE_AA
+    )

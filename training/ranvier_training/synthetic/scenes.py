@@ -115,7 +115,9 @@ def _ramp(image: Gray, random: Generator) -> Gray:
 
 def _tilted(ink: Gray, random: Generator) -> Gray:
     height, width = ink.shape
-    return cv2.warpAffine(ink, cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 1.5), 1), (width, height))
+    return cv2.warpAffine(
+        ink, cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 1.5), 1), (width, height)
+    )
 
 
 def _photographed(ink: Gray, light: Gray | float, random: Generator) -> Gray:

@@ -1,0 +1,40 @@
+"""The `ranvier` command. Commands import what they need as they run, so that `--help` is quick."""
+
+import logging
+import sys
+from importlib.metadata import entry_points
+from typing import Annotated
+
+import typer
+
+from ranvier import __version__
+from ranvier.cli import commands
+from ranvier.errors import RanvierError
+
+
+def main() -> None:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    added = [entry.load() for entry in entry_points(group="ranvier.commands")]
+    for command in (commands.serve, commands.models, commands.inspect, commands.predict, *added):
+        app.command()(command)
+    logging.getLogger("ranvier").addHandler(logging.NullHandler())  # a command reports a broken model itself
+    try:
+        app()
+    except (RanvierError, OSError) as error:
+        sys.exit(f"ranvier: {' '.join(str(error).split())}")
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"ranvier {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+) -> None:
+    """Serves ONNX models, fast; reads digits and tags text.
+
+    Exit codes: 0 done, 1 failed (for `predict`, on any input), 2 wrong usage.
+    """

@@ -1,0 +1,85 @@
+"""The commands' arguments and help."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help=".onnx files or repository folders.")]
+ModelName = Annotated[
+    str, Argument(metavar="MODEL", help="A name from `ranvier models` or ./models, or a model's folder.")
+]
+
+
+def serve(
+    paths: Paths = None,
+    host: Annotated[str | None, Option(help="[default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, Option(help="[default: 3000]")] = None,
+    grpc_port: Annotated[int | None, Option(help="gRPC is off without one.")] = None,
+    workers: Annotated[int | None, Option(help="[default: one for each core, up to 8]")] = None,
+    threads: Annotated[int | None, Option(help="For each run of a model. [default: cores / workers]")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="[default: auto]")] = None,
+) -> None:
+    """Serve the bundled models, or only those given.
+
+    Each option is also an environment variable, RANVIER_<OPTION>; docs/operations.md lists them all.
+
+    \b
+    ranvier serve
+    ranvier serve my-model.onnx --port 8000 --grpc-port 8001
+    """
+    from ranvier.settings import load_settings
+
+    options = {"host": host, "port": port, "grpc_port": grpc_port, "workers": workers, "threads": threads}
+    settings = load_settings(models=paths or None, device=device, **options)
+
+    from ranvier import server
+
+    server.serve(settings)
+
+
+def models(paths: Paths = None) -> None:
+    """List models with their task, size and measured score: a table, or JSON in a pipe.
+
+    \b
+    ranvier models
+    ranvier models ./models
+    """
+    from ranvier.cli.listing import list_models
+
+    list_models(paths)
+
+
+def inspect(path: Annotated[str, Argument(help="An .onnx file, a model's folder or name, or a repository.")]) -> None:
+    """Show a model's inputs and outputs, whether requests can be merged, its speed, and a working curl.
+
+    \b
+    ranvier inspect my-model.onnx
+    """
+    from ranvier.cli.inspection import inspect_models
+
+    inspect_models(path)
+
+
+def predict(
+    model: ModelName,
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Files, folders or zips; - for standard input.")],
+    output: Annotated[Path | None, Option(help="In place of standard output.")] = None,
+    form: Annotated[
+        Literal["jsonl", "csv", "conllu"] | None,
+        Option("--format", help="[default: by the output's suffix, else jsonl]"),
+    ] = None,
+    lines: Annotated[bool, Option("--lines", help="Each line of a text file is a text of its own.")] = False,
+    task: Annotated[str | None, Option(help="Where a model has several, such as read-digits.")] = None,
+) -> None:
+    """Run a model over files, with no server. An unusable input is reported, and the rest are answered.
+
+    \b
+    ranvier predict digits-cnn scans/ --output digits.csv
+    echo "I saw a saw" | ranvier predict pos-transformer - --format conllu
+    """
+    from ranvier.cli.prediction import predict_files
+
+    if not predict_files(model, task, inputs, output, form, by_line=lines):
+        raise typer.Exit(1)

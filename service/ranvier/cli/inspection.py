@@ -1,0 +1,71 @@
+"""`ranvier inspect`."""
+
+import shlex
+from collections.abc import Iterator
+from urllib.parse import quote
+
+import numpy as np
+
+from ranvier.api.json_codec import encode
+from ranvier.errors import BadInput, SetupError
+from ranvier.predictor import load_all, locate
+from ranvier.runtime.model import Model
+from ranvier.runtime.probes import Probe, seconds_per_run
+from ranvier.runtime.signature import ANY_SIZE, DATATYPES
+from ranvier.settings import load_settings
+
+BATCH_SIZES = (1, 8, 64)
+LONGEST_LISTED = 64  # values in the curl; more are written by a command
+
+
+def inspect_models(path: str) -> None:
+    settings = load_settings(threads=1)
+    deployments = load_all([locate(path, settings)], settings)
+    for deployment in deployments.values():
+        for loaded in deployment.takers:
+            print(*_report(loaded.model), sep="\n", end="\n\n")
+    failures = [f"{name}: {reason}" for name, each in deployments.items() for reason in each.failures.values()]
+    if failures or not deployments:
+        raise SetupError("; ".join(failures) or f"{path} holds no model")
+
+
+def _report(model: Model) -> Iterator[str]:
+    signature = model.signature
+    yield f"{model.name}, version {model.version}, on {model.session.provider}"
+    for kind, specs in (("input", signature.inputs), ("output", signature.outputs)):
+        for spec in specs.values():
+            yield f"  {kind:<7} {spec.name}: {spec.datatype} {spec.stated_shape}"
+    if signature.unmergeable:
+        yield f"  merging no: {signature.unmergeable}"
+    else:
+        yield "  merging yes: each row gives the same answer alone and in a batch"
+    if model.probe is None:
+        yield f"  no trial input fits, so there is no speed or example: {model.probe_failure}"
+        return
+    yield from _speeds(model, model.probe)
+    yield "\n" + _curl(model, model.probe)
+
+
+def _speeds(model: Model, probe: Probe) -> Iterator[str]:
+    has_rows = all(spec.shape and spec.shape[0] == ANY_SIZE for spec in model.signature.inputs.values())
+    for rows in BATCH_SIZES if has_rows else (1,):
+        try:
+            seconds = seconds_per_run(model.session, list(model.signature.outputs), probe.inputs(rows))
+        except BadInput:
+            return
+        yield f"  speed   batch of {rows}: {seconds * 1e3:.3f} ms a run, {rows / seconds:,.0f} rows a second on one thread"
+
+
+def _curl(model: Model, probe: Probe) -> str:
+    """A long input is left to the shell to spell out."""
+    entries = []
+    for name, array in probe.inputs(1).items():
+        entry = encode({"name": name, "datatype": DATATYPES[array.dtype], "shape": array.shape}).decode()
+        values = (array.astype(np.float64).round(2) if array.dtype.kind == "f" else array).ravel().tolist()
+        data = shlex.quote(encode(values).decode()[1:-1])
+        if array.size > LONGEST_LISTED:
+            data = f'"$(yes {shlex.quote(encode(values[0]).decode())} | head -n {array.size} | paste -sd, -)"'
+        entries.append(shlex.quote(entry[:-1] + ',"data":[') + data + "']}'")
+    body = "'{\"inputs\":['" + ",".join(entries) + "']}'"
+    url = f"http://127.0.0.1:3000/v2/models/{quote(model.name, safe='')}/infer"
+    return f"printf %s {body} | curl -s --data-binary @- {url}"

@@ -1,0 +1,125 @@
+"""Predictions in the caller's own process, through the same task code as the routes."""
+
+import os
+from collections.abc import Iterable
+from difflib import get_close_matches
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from PIL import Image
+
+from ranvier.api.json_codec import encode
+from ranvier.errors import BadInput, NotFound, SetupError
+from ranvier.inputs.images import ImageFile
+from ranvier.runtime.layout import find_sources
+from ranvier.runtime.model import Model
+from ranvier.runtime.repository import Deployment, Repository
+from ranvier.runtime.session import choose_hardware
+from ranvier.settings import Settings, load_settings
+from ranvier.tasks import tasks_of
+from ranvier.tasks.base import Options, Result, Task
+from ranvier.tasks.image_task import ImageTask
+from ranvier.tasks.text_task import TextTask
+
+OWN_MODELS = Path("models")  # where `ranvier train` writes
+
+
+class Loaded(NamedTuple):
+    model: Model
+    tasks: dict[str, Task[Any]]
+
+
+def locate(model: str | os.PathLike[str], settings: Settings) -> Path:
+    """A name is looked up among your own models first, and then among those that `ranvier serve` would serve."""
+    known = find_sources(settings.models) | find_sources(filter(Path.is_dir, [OWN_MODELS]))
+    if isinstance(model, str) and model in known:
+        return known[model].path
+    if Path(model).exists():
+        return Path(model)
+    close = get_close_matches(str(model), known, n=1)
+    raise NotFound(
+        f"there is no model '{model}'; " + (f"did you mean '{close[0]}'?" if close else "see `ranvier models`")
+    )
+
+
+def load_all(paths: list[Path], settings: Settings, keep: int = 1) -> dict[str, Deployment[Loaded]]:
+    repository = Repository(
+        paths, keep, choose_hardware(settings), lambda model: Loaded(model, tasks_of(model, settings))
+    )
+    repository.sync()
+    return repository.deployments
+
+
+class Predictor:
+    def __init__(self, model: str | os.PathLike[str], version: str | None = None) -> None:
+        settings = load_settings(threads=1)
+        path = locate(model, settings)
+        if (path / "model.onnx").is_file() and path.resolve().name.isdigit():  # one version's folder
+            path, version = path.resolve().parent, path.resolve().name
+        deployments = load_all([path], settings, keep=1_000 if version else 1)
+        if len(deployments) != 1:
+            raise SetupError(f"{path} holds {len(deployments)} models; expected one")
+        ((name, deployment),) = deployments.items()
+        loaded = deployment.versions.get(version) if version else next(iter(deployment.takers), None)
+        if loaded is None:
+            reason = deployment.failures.get(version or "") or next(iter(deployment.failures.values()), None)
+            raise SetupError(
+                f"cannot load {name}: {reason or (f'it has no version {version}' if version else 'it is unloaded')}"
+            )
+        self.model, self._tasks = loaded
+
+    def task(self, name: str | None = None) -> Task[Any]:
+        if not self._tasks:
+            raise SetupError(f"{self.model.name} has no manifest.json with a task; `ranvier serve` runs it on tensors")
+        if name and name not in self._tasks:
+            raise BadInput(f"{self.model.name} cannot do the task '{name}'; its tasks: {', '.join(self._tasks)}")
+        return self._tasks[name or next(iter(self._tasks))]
+
+    def predict(
+        self, inputs: Iterable[Any], task: str | None = None, *, preview: bool = False, attention: bool = False
+    ) -> list[Result]:
+        """One result for each input, as the task's route gives it.
+
+        An image is a path, the bytes of a file, a Pillow image or an array. A text is a string or a list of words.
+        """
+        if isinstance(inputs, str | bytes):
+            raise BadInput("expected a list of inputs; for one input, list it alone")
+        chosen = self.task(task)
+        convert = (
+            _as_image if isinstance(chosen, ImageTask) else _as_text if isinstance(chosen, TextTask) else _as_numbers
+        )
+        given = [convert(each) for each in inputs]
+        options = Options(preview=preview, attention=attention)
+        results: list[Result] = orjson.loads(encode(chosen.predict(given, options))) if given else []
+        return results
+
+
+def _as_image(given: Any) -> Any:
+    if isinstance(given, np.ndarray) and given.ndim == 3 and given.dtype == np.uint8 and given.shape[2] in (3, 4):
+        given = Image.fromarray(given)
+    if isinstance(given, Image.Image):
+        file = BytesIO()  # through a file, which is the one reader of every mode and orientation
+        given.save(file, "PNG" if given.mode in ("P", "LA", "1") else "TIFF", exif=given.getexif())
+        given = file.getvalue()
+    if isinstance(given, str | os.PathLike):
+        try:
+            given = Path(given).read_bytes()
+        except OSError as error:
+            return BadInput(f"cannot read {given}: {error.strerror}")
+    return ImageFile(given) if isinstance(given, bytes) else _as_numbers(given)
+
+
+def _as_text(given: Any) -> Any:
+    is_words = isinstance(given, list | tuple) and all(isinstance(word, str) for word in given)
+    return given if isinstance(given, str) else list(given) if is_words else BadInput("a text must be a string")
+
+
+def _as_numbers(given: Any) -> Any:
+    try:
+        array = np.asarray(given, np.float32)
+    except (TypeError, ValueError):
+        return BadInput("expected an array of numbers")
+    return array if np.isfinite(array).all() else BadInput("a number is missing or infinite")

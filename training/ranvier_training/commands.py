@@ -1,0 +1,92 @@
+"""`ranvier train` and `ranvier evaluate`, which join the command line through an entry point."""
+
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from ranvier.cli.commands import ModelName
+from ranvier.errors import SetupError
+
+Data = Annotated[
+    Path | None, Option(exists=True, help="Your own: a folder or zip of images by label, CoNLL-U, IOB2, or a CSV.")
+]
+
+
+def train(
+    model: Annotated[str, Argument(help="A recipe: a bundled model's name, text-classifier or rows-classifier.")],
+    data: Data = None,
+    name: Annotated[str | None, Option(help="Of the new model. [default: the recipe's]")] = None,
+    output: Annotated[Path, Option(help="The model repository to write to.")] = Path("models"),
+    pretrained: Annotated[
+        str | None, Option(help="A BERT-style encoder to fine-tune: a Hugging Face name or a folder.")
+    ] = None,
+    start: Annotated[str | None, Option("--from", help="A model of yours to go on from, or 'scratch'.")] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", help="A setting of the recipe, such as network.cell=gru.")
+    ] = None,
+    seed: int = 0,
+    device: Literal["cpu", "cuda"] = "cpu",
+    checkpoints: Annotated[Path, Option(help="A run that was stopped resumes from here.")] = Path("checkpoints"),
+    keep_weights: Annotated[bool, Option("--weights/--no-weights", help="Keep the float weights, for --from.")] = True,
+) -> None:
+    """Train a model, check its export, score it, and write it as the next version.
+
+    \b
+    ranvier train digits-rnn --set network.cell=gru
+    ranvier train digits-cnn --data my-scans/ --name my-digits
+    ranvier train text-classifier --data tickets.csv --pretrained sentence-transformers/all-MiniLM-L6-v2
+    """
+    if not all(map(find_spec, ("torch", "onnxscript", "safetensors", "tqdm"))):
+        raise SetupError('training needs the "train" extra; in a clone of Ranvier, run: pip install ".[cpu,train]"')
+    from ranvier_training.training import Order, train_model
+
+    order = Order(model, data, pretrained, start, changes or [], seed)
+    folder, scores = train_model(order, output, name or model, device, checkpoints, keep_weights=keep_weights)
+    _show({"model": name or model, "version": folder.name, "path": str(folder)}, [s.model_dump() for s in scores])
+
+
+def evaluate(
+    model: ModelName,
+    data: Data = None,
+    report: Annotated[Path | None, Option(help="The HTML report. [default: reports/MODEL.html]")] = None,
+    url: Annotated[str | None, Option(help="Ask this running server, rather than the model in this process.")] = None,
+    split: Annotated[Literal["test", "validation"], Option(help="Of the public data.")] = "test",
+) -> None:
+    """Score a model through the serving code, and write a report of its mistakes.
+
+    \b
+    ranvier evaluate digits-cnn --url http://127.0.0.1:3000
+    ranvier evaluate my-digits --data more-scans.zip
+    """
+    from ranvier.predictor import Predictor
+    from ranvier_training.evaluation import asking, examine
+    from ranvier_training.evaluation.report import write_report
+
+    predictor = Predictor(model)
+    loaded = predictor.model
+    ask = asking.over_http(url, loaded.name) if url else asking.in_process(predictor)
+    exams = [examine.on_own_data(predictor, ask, data)] if data else examine.on_public_data(predictor, ask, split)
+    report = report or Path("reports", f"{loaded.name}.html")
+    write_report(report, f"{loaded.name}, version {loaded.version}", exams)
+    scores = [{"data": e.data, "metric": metric, "value": value} for e in exams for metric, value in e.scores.items()]
+    _show(
+        {
+            "model": loaded.name,
+            "version": loaded.version,
+            "path": url or str(loaded.path.parent),
+            "report": str(report),
+        },
+        scores,
+    )
+
+
+def _show(facts: dict[str, str], scores: list[dict[str, object]]) -> None:
+    if sys.stdout.isatty():
+        print(*(f"{name}: {value}" for name, value in facts.items()), sep="\n")
+        print(*(f"{score['value']:8.4f}  {score['metric']}, {score['data']}" for score in scores), sep="\n")
+    else:
+        print(json.dumps(facts | {"scores": scores}, indent=1))

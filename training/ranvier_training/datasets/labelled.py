@@ -1,0 +1,113 @@
+"""The user's own labelled data: images in folders, tagged sentences, or a table of texts or of numbers."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from ranvier.api.task_request import text_file
+from ranvier.errors import RanvierError, SetupError
+from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, files_in
+from ranvier.inputs.images import ImageFile
+from ranvier.manifest import DataSource
+from ranvier.settings import load_settings
+from ranvier_training.datasets.columns import Sentence, read_sentences
+
+HELD_OUT_SHARE = 0.15
+_LARGEST_TEXT_FILE = 1 << 30
+_TAGGED_SUFFIXES = (".conllu", ".conll", ".iob2", ".iob", ".bio", ".tsv", ".txt")
+
+
+class Labelled(NamedTuple):
+    input: Any  # as `ranvier.load(...).predict` takes it
+    label: str
+    place: str = ""  # the file, or the file and line
+
+
+Item = TypeVar("Item", Labelled, Sentence)
+
+
+def source_of(path: Path) -> DataSource:
+    return DataSource(name=path.resolve().name, licence="not stated", credit="supplied with --data")
+
+
+def read_images(path: Path, *, need_labels: bool = True) -> list[Labelled]:
+    """An image's label is the name of the folder that it is in."""
+    settings, images = load_settings(), []
+    for entry in files_in(path, IMAGE_SUFFIXES, settings.max_body_bytes):
+        try:
+            image = ImageFile(entry.read())
+            if image.pixels > settings.max_image_pixels:
+                raise SetupError(f"the image has over {settings.max_image_pixels:,} pixels")
+            image.decode()
+        except RanvierError as error:
+            raise SetupError(f"{entry.name}: {error}") from None
+        if need_labels and not entry.inner.parent.name:
+            raise SetupError(f"{entry.name} is in no label's folder; expected {path}/LABEL/{entry.inner.name}")
+        images.append(Labelled(image.content, entry.inner.parent.name.strip(), entry.name))
+    if not images:
+        raise SetupError(f"{path} holds no images")
+    return in_one_spelling(images)
+
+
+def read_tagged(path: Path) -> list[Sentence]:
+    entries = files_in(path, _TAGGED_SUFFIXES, _LARGEST_TEXT_FILE)
+    sentences = [s for entry in entries for s in read_sentences(_lines(_text_of(entry)), entry.name)]
+    if not sentences:
+        raise SetupError(f"{path} holds no file ending in {', '.join(_TAGGED_SUFFIXES)}")
+    spelling = _commonest_spellings([tag for sentence in sentences for tag in sentence.tags])
+    if all(tag == "o" or tag[:2] in ("b-", "i-") for tag in spelling):
+        spelling = {key: tag[0].upper() + tag[1:] for key, tag in spelling.items()}
+    return [Sentence(s.words, [spelling[tag.casefold()] for tag in s.tags], s.text) for s in sentences]
+
+
+def read_text(path: Path) -> str:
+    entries = [_text_of(entry) for entry in files_in(path, (".csv", ".tsv"), _LARGEST_TEXT_FILE)]
+    if len(entries) != 1:
+        raise SetupError(f"{path} holds {len(entries)} CSV files; expected one")
+    return entries[0]
+
+
+def in_one_spelling(items: list[Labelled]) -> list[Labelled]:
+    """Spam and spam are one label."""
+    spelling = _commonest_spellings([item.label for item in items])
+    return [item._replace(label=spelling[item.label.casefold()]) for item in items]
+
+
+def labels_of(items: Sequence[Labelled]) -> list[str]:
+    labels = sorted({item.label for item in items})
+    if len(labels) < 2:
+        raise SetupError(f"every example has the label '{labels[0]}'; training needs at least two labels")
+    return labels
+
+
+def split(items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
+    """Training and held-out examples: the same share of each label, and the same choice every time."""
+    groups: dict[str, list[Item]] = defaultdict(list)
+    for item in items:
+        groups[item.label if isinstance(item, Labelled) else ""].append(item)
+    train, held_out = [], []
+    for _, group in sorted(groups.items()):
+        random.Random(0).shuffle(group)
+        count = max(round(HELD_OUT_SHARE * len(group)), len(group) > 1)
+        held_out += group[:count]
+        train += group[count:]
+    if not held_out:
+        raise SetupError("there are too few examples to hold any out; each label needs at least two")
+    return train, held_out
+
+
+def _commonest_spellings(labels: list[str]) -> dict[str, str]:
+    return {label.casefold(): label for label, _ in reversed(Counter(labels).most_common())}
+
+
+def _lines(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def _text_of(entry: Entry) -> str:
+    try:
+        return text_file(entry.read())
+    except RanvierError as error:
+        raise SetupError(f"{entry.name}: {error}") from None

@@ -1,0 +1,1 @@
+"""Scores an exported model through the serving code. Nothing here needs PyTorch."""

@@ -1,0 +1,53 @@
+"""The two ways to put questions to a model: in this process, or over HTTP."""
+
+import base64
+import os
+import urllib.error
+import urllib.request
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import orjson
+
+from ranvier.api.json_codec import encode
+from ranvier.api.routes import ROUTES
+from ranvier.api.task_route import TaskRoute
+from ranvier.errors import SetupError
+from ranvier.predictor import Predictor
+from ranvier.tasks.base import Result
+from ranvier_training.evaluation.exam import Ask
+
+_AT_ONCE = 100
+_ROUTES = {
+    route.handler.task: (route.path, route.handler.kind) for route in ROUTES if isinstance(route.handler, TaskRoute)
+}
+
+
+def in_process(predictor: Predictor) -> Ask:
+    return partial(_in_chunks, lambda task, inputs: predictor.predict(inputs, task))
+
+
+def over_http(url: str, model: str) -> Ask:
+    def ask(task: str, inputs: Sequence[Any]) -> list[Result]:
+        path, kind = _ROUTES[task]
+        field = "tokens" if "tokens" in kind.fields and isinstance(inputs[0], list) else next(iter(kind.fields))
+        listed = [base64.b64encode(each).decode() if isinstance(each, bytes) else each for each in inputs]
+        headers = {
+            "Authorization": f"Bearer {key}" for key in os.environ.get("RANVIER_API_KEYS", "").split(",")[:1] if key
+        }
+        request = urllib.request.Request(url.rstrip("/") + path, encode({field: listed, "model": model}), headers)
+        try:
+            with urllib.request.urlopen(request, timeout=120) as reply:
+                results: list[Result] = orjson.loads(reply.read())["results"]
+        except urllib.error.HTTPError as error:
+            raise SetupError(f"{url} answered {error.code}: {error.read(500).decode(errors='replace')}") from None
+        return results
+
+    return partial(_in_chunks, ask)
+
+
+def _in_chunks(ask: Ask, task: str, inputs: Sequence[Any]) -> list[Result]:
+    return [
+        result for start in range(0, len(inputs), _AT_ONCE) for result in ask(task, inputs[start : start + _AT_ONCE])
+    ]

@@ -1,0 +1,105 @@
+"""Exams for the digit models."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ranvier.inputs.images import ImageFile, encode_png
+from ranvier_training.datasets import mnist, scans
+from ranvier_training.datasets.labelled import Labelled
+from ranvier_training.evaluation.exam import NO_ANSWER, Answer, Ask, Exam, accuracy, calibration_error
+from ranvier_training.synthetic import marks, scenes
+
+Split: TypeAlias = Literal["validation", "test"]
+
+_SEED = 2718  # not training's
+_GENERATED = 500
+
+
+def classify(ask: Ask, data: str, images: Sequence[Labelled]) -> Exam:
+    """An image that is called no digit counts as a mistake."""
+    results = ask("classify-digits", [image.input for image in images])
+    labels = [result.get("label", result.get("digit")) for result in results]
+    answers = [
+        Answer(
+            image.label,
+            NO_ANSWER if label is None else str(label),
+            result.get("confidence", 0),
+            image.input,
+            image.place,
+        )
+        for image, label, result in zip(images, labels, results, strict=True)
+    ]
+    return Exam(data, {"accuracy": accuracy(answers)}, answers)
+
+
+def reconstruct(ask: Ask, data: str, images: Sequence[Labelled]) -> Exam:
+    results = ask("reconstruct-digits", [image.input for image in images])
+    error, flagged = (float(np.mean([result[field] for result in results])) for field in ("error", "anomalous"))
+    return Exam(data, {"mean squared error": error, "share called anomalous": flagged})
+
+
+def classifier_exams(ask: Ask, split: Split, *, is_thorough: bool) -> Iterator[Exam]:
+    images = _mnist(split)
+    results = ask("classify-digits", [image.input for image in images])
+    answers = [
+        Answer(
+            image.label, str(np.argmax(result["probabilities"])), max(result["probabilities"]), image.input, image.place
+        )
+        for image, result in zip(images, results, strict=True)
+    ]
+    refused = sum(result["digit"] is None for result in results) / len(results)
+    scores = {"accuracy": accuracy(answers), "calibration error": calibration_error(answers)}
+    yield Exam(f"MNIST {split}", scores | ({"share called no digit": refused} if is_thorough else {}), answers)
+
+    unseen = [Labelled(scan.png, str(scan.digit), f"writer {scan.writer}") for scan in scans.read(split)]
+    exam = classify(ask, f"Swiss scans, unseen writers ({split})", unseen)
+    yield Exam(exam.data, exam.scores | {"calibration error": calibration_error(exam.answers)}, exam.answers)
+    if is_thorough:
+        yield from _synthetic_exams(ask, unseen)
+
+
+def autoencoder_exams(ask: Ask, split: Split) -> Iterator[Exam]:
+    yield reconstruct(ask, f"MNIST {split}", _mnist(split))
+    for kind, images in _non_digits().items():
+        exam = reconstruct(ask, f"synthetic: {kind}", images)
+        yield Exam(exam.data, {"share called anomalous": exam.scores["share called anomalous"]})
+
+
+def scene_images(unseen: Sequence[Labelled]) -> Iterator[tuple[str, list[Labelled]]]:
+    random = np.random.default_rng(_SEED)
+    inks = [(scenes.ink_of(ImageFile(scan.input).decode()), scan.label) for scan in unseen]
+    for name, scene in scenes.SCENES.items():
+        yield name, [Labelled(encode_png(scene(ink, random)), label) for ink, label in inks]
+
+
+def _synthetic_exams(ask: Ask, unseen: Sequence[Labelled]) -> Iterator[Exam]:
+    for name, images in scene_images(unseen):
+        yield classify(ask, f"synthetic: those scans, {name}", images)
+    for kind, images in _non_digits().items():
+        exam = classify(ask, f"synthetic: {kind}", images)
+        yield Exam(exam.data, {"share called no digit": exam.scores["accuracy"]})
+
+    random = np.random.default_rng(_SEED)
+    lines = [[unseen[index] for index in five] for five in random.integers(len(unseen), size=(_GENERATED, 5))]
+    inks = ([scenes.ink_of(ImageFile(scan.input).decode()) for scan in line] for line in lines)
+    pictures = [encode_png(scenes.shaded(scenes.in_a_line(line, random), random)) for line in inks]
+    texts = [result.get("text") for result in ask("read-digits", pictures)]
+    right = sum(text == "".join(scan.label for scan in line) for text, line in zip(texts, lines, strict=True))
+    yield Exam("synthetic: lines of five of those scans, shaded", {"share of lines exactly right": right / len(lines)})
+
+
+def _non_digits() -> dict[str, list[Labelled]]:
+    random = np.random.default_rng(_SEED)
+    kinds = {"noise": marks.noise, "scribbles": marks.scribble, "letters": marks.letter}
+    return {
+        kind: [Labelled(encode_png(255 - draw(random)), NO_ANSWER) for _ in range(_GENERATED)]
+        for kind, draw in kinds.items()
+    }
+
+
+def _mnist(split: Split) -> list[Labelled]:
+    images, labels = mnist.read("t10k" if split == "test" else "train")
+    indices = range(len(images)) if split == "test" else mnist.training_split(np.random.default_rng(0))["validation"]
+    return [Labelled(images[index], str(labels[index]), f"image {index}") for index in indices]

@@ -1,0 +1,43 @@
+"""A model's answers on one set of examples, and the measures taken from them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ranvier.tasks.base import Result
+
+Ask: TypeAlias = Callable[[str, Sequence[Any]], list[Result]]  # a task and its inputs, to their results
+
+NO_ANSWER = "(none)"
+
+
+class Answer(NamedTuple):
+    truth: str
+    given: str
+    confidence: float
+    shown: Any  # in the report: an image file's bytes, pixels, or a text
+    place: str = ""
+
+
+@dataclass(frozen=True)
+class Exam:
+    data: str
+    scores: dict[str, float]  # by metric; shares run from 0 to 1
+    answers: Sequence[Answer] = field(default=(), repr=False)
+
+
+def accuracy(answers: Sequence[Answer]) -> float:
+    return sum(answer.truth == answer.given for answer in answers) / len(answers)
+
+
+def calibration_error(answers: Sequence[Answer], bins: int = 15) -> float:
+    """The gap between confidence and accuracy, averaged over bins of confidence."""
+    confidence = np.array([answer.confidence for answer in answers])
+    surplus = confidence - [answer.truth == answer.given for answer in answers]
+    return float(np.abs(np.bincount((confidence * bins).astype(int).clip(max=bins - 1), surplus)).sum() / len(answers))
+
+
+def f1(expected: set[Any], found: set[Any]) -> float:
+    return 2 * len(expected & found) / (len(expected) + len(found)) if expected or found else 1.0

@@ -1,0 +1,59 @@
+"""Chooses the exams for a model."""
+
+from pathlib import Path
+from typing import Any
+
+from ranvier.errors import SetupError
+from ranvier.predictor import Predictor
+from ranvier.tasks.entities import is_iob2
+from ranvier_training.datasets import labelled, tables
+from ranvier_training.evaluation import digits, text
+from ranvier_training.evaluation.exam import Ask, Exam
+
+
+def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[Exam]:
+    task = predictor.task()
+    labels = task.manifest.labels
+    if task.name == "classify-digits" and labels == list("0123456789"):
+        return list(digits.classifier_exams(ask, split, is_thorough="no_digit" in task.outputs))
+    if task.name == "reconstruct-digits":
+        return list(digits.autoencoder_exams(ask, split))
+    if task.name == "tag" and {"NOUN", "B-PER"} & set(labels):
+        return list(text.tagger_exams(ask, split, of_entities=is_iob2(labels)))
+    raise SetupError(f"no public test set has the labels of {predictor.model.name}; give your own with --data")
+
+
+def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bool = False) -> Exam:
+    task = predictor.task()
+    name = path.resolve().name + (", held out from training" if only_held_out else "")
+    spelling = {label.casefold(): label for label in task.manifest.labels}
+
+    def chosen(items: list[Any]) -> list[Any]:
+        return labelled.split(items)[1] if only_held_out else items
+
+    def in_the_models_spelling(items: list[labelled.Labelled]) -> list[labelled.Labelled]:
+        _check_overlap(path, {item.label for item in items}, spelling)
+        return [item._replace(label=spelling.get(item.label.casefold(), item.label)) for item in chosen(items)]
+
+    match task.name:
+        case "classify-digits":
+            return digits.classify(ask, name, in_the_models_spelling(labelled.read_images(path)))
+        case "reconstruct-digits":
+            return digits.reconstruct(ask, name, chosen(labelled.read_images(path, need_labels=False)))
+        case "classify-text":
+            return text.classify(ask, task.name, name, in_the_models_spelling(tables.read_texts(path)))
+        case "classify-rows":
+            return text.classify(
+                ask, task.name, name, in_the_models_spelling(tables.read_rows(path, task.manifest.columns)[0])
+            )
+    sentences = labelled.read_tagged(path)
+    _check_overlap(path, {tag for sentence in sentences for tag in sentence.tags}, spelling)
+    for sentence in sentences:
+        sentence.tags[:] = [spelling.get(tag.casefold(), tag) for tag in sentence.tags]
+    return text.tag(ask, name, chosen(sentences))
+
+
+def _check_overlap(path: Path, found: set[str], spelling: dict[str, str]) -> None:
+    if not any(label.casefold() in spelling for label in found):
+        theirs, ours = ", ".join(sorted(found)[:5]), ", ".join(list(spelling.values())[:5])
+        raise SetupError(f"the labels in {path} ({theirs}) are not the model's ({ours})")

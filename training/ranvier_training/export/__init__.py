@@ -1,0 +1,1 @@
+"""From a trained network to the next version in a model repository."""

@@ -1,0 +1,82 @@
+"""Checks, scores and writes a model. A server that watches the repository sees a whole version or none."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+import torch
+
+from ranvier.files import write_atomically
+from ranvier.manifest import Manifest, Sample, Score
+from ranvier.predictor import Predictor
+from ranvier_training.export.quantise import try_int8
+from ranvier_training.export.storage import round_weights, shrink
+from ranvier_training.export.tracing import check_parity, examples, run_in_onnx, run_in_torch, to_onnx
+from ranvier_training.lessons.trained import Trained
+
+FLOAT_TOLERANCE = 1e-3
+INT8_TOLERANCE = 0.05  # a sum that rounds the other way moves a value by a whole step
+
+
+def publish(trained: Trained, folder: Path, score: Callable[[Predictor], list[Score]]) -> Path:
+    """Returns the new version's folder."""
+    graph, manifest = _checked_graph(trained)
+    files = {"model.onnx": graph.SerializeToString(), **trained.files}
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = manifest.model_copy(update={"sha256": checksums, "rows_independent": True})
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder) as hidden:
+        staged = Path(hidden, folder.name, "1")
+        staged.mkdir(parents=True)
+        for name, content in {**files, "manifest.json": manifest_json(manifest)}.items():
+            write_atomically(staged / name, content, durable=True)
+        scored = manifest.model_copy(update={"scores": score(Predictor(staged))})
+        write_atomically(staged / "manifest.json", manifest_json(scored), durable=True)
+        return _as_next_version(staged, folder)
+
+
+def manifest_json(manifest: Manifest) -> bytes:
+    """Indented, but with each list of numbers on one line."""
+    text = manifest.model_dump_json(indent=2, exclude_none=True)
+    return re.sub(r"\[\n[\s\d\[\],.e+-]*\]", lambda numbers: "".join(numbers[0].split()), text).encode() + b"\n"
+
+
+def _checked_graph(trained: Trained) -> tuple[onnx.ModelProto, Manifest]:
+    trained.network.cpu().eval()
+    if trained.is_sequence:
+        round_weights(trained.network)
+    graph = to_onnx(trained)
+    check_parity(trained, run_in_onnx(trained, graph), run_in_torch(trained), FLOAT_TOLERANCE)
+    in_int8, reason = try_int8(trained, graph)
+    graph, tolerance = (in_int8, INT8_TOLERANCE) if in_int8 else (graph, FLOAT_TOLERANCE)
+    shrink(graph)
+    exported = run_in_onnx(trained, graph)
+    check_parity(trained, exported, exported if in_int8 else run_in_torch(trained), tolerance)
+
+    # Made up, so that the manifest holds none of the training data.
+    like = examples(trained, 1, 3)
+    inputs = (torch.arange(like.numel()) % 3 + trained.is_sequence).reshape(like.shape)
+    inputs = inputs.to(like.dtype) if trained.is_sequence else inputs / 2
+    first_output = exported(inputs)[0].astype(float).round(5).tolist()
+    sample = Sample(
+        inputs={trained.input_name: inputs.tolist()},
+        outputs={trained.output_names[0]: first_output},
+        tolerance=tolerance,
+    )
+    facts = {"precision": "int8" if in_int8 else "float32", "precision_reason": reason, "samples": [sample]}
+    return graph, trained.manifest.model_copy(update=facts)
+
+
+def _as_next_version(staged: Path, folder: Path) -> Path:
+    version = 1 + max((int(name) for name in os.listdir(folder) if name.isascii() and name.isdigit()), default=0)
+    while True:
+        try:
+            return staged.rename(folder / str(version))
+        except OSError:
+            if not (folder / str(version)).exists():
+                raise
+            version += 1  # another run took that number

@@ -1,0 +1,121 @@
+"""What `ranvier train` does: adjusts a recipe, trains it, and publishes the result."""
+
+import dataclasses
+import importlib
+import pkgutil
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+
+from ranvier.errors import SetupError, describe
+from ranvier.manifest import Score
+from ranvier.predictor import Predictor
+from ranvier.settings import bundled_models, core_count
+from ranvier_training import recipes, weights
+from ranvier_training.evaluation import asking, examine
+from ranvier_training.export.publish import publish
+from ranvier_training.fit import Run
+from ranvier_training.lessons.trained import Recipe
+from ranvier_training.networks.pretrained import PretrainedOptions
+
+_MODEL_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that shapes the result."""
+
+    recipe: str
+    data: Path | None
+    pretrained: str | None
+    start: str | None
+    changes: list[str]
+    seed: int
+
+    def words(self) -> Iterator[str]:
+        yield from ("ranvier", "train", self.recipe)
+        given = {"--data": self.data, "--pretrained": self.pretrained, "--from": self.start, "--seed": self.seed}
+        for option, value in (*given.items(), *(("--set", change) for change in self.changes)):
+            yield from (option, str(value)) if value else ()
+
+
+def train_model(
+    order: Order, output: Path, name: str, device: str, checkpoints: Path, *, keep_weights: bool
+) -> tuple[Path, list[Score]]:
+    if not _MODEL_NAME.fullmatch(name):
+        raise SetupError(f"'{name}' cannot name a model; expected letters, digits, '.', '_' and '-'")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise SetupError("cannot use CUDA: this PyTorch finds no GPU")
+    output.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the training
+    torch.set_num_threads(min(torch.get_num_threads(), core_count()))
+    torch.set_flush_denormal(True)  # tiny gradients otherwise slow a processor many times over
+    recipe, run = _plan(order, output, Run(checkpoints, order.seed, device, order.data))
+    trained = recipe.train(run)
+    options = {"network": dataclasses.asdict(recipe.network), "schedule": dataclasses.asdict(recipe.schedule)}
+    manifest = trained.manifest.model_copy(
+        update={"seed": order.seed, "command": shlex.join(order.words()), "options": options}
+    )
+    files = trained.files | (weights.as_file(trained.network.network) if keep_weights else {})
+    scores: list[Score] = []
+
+    def score(predictor: Predictor) -> list[Score]:
+        ask = asking.in_process(predictor)
+        if order.data:
+            exams, command = (
+                [examine.on_own_data(predictor, ask, order.data, only_held_out=True)],
+                shlex.join(order.words()),
+            )
+        else:
+            exams, command = examine.on_public_data(predictor, ask, "test"), f"ranvier evaluate {name}"
+        for exam in exams:
+            scores.extend(
+                Score(metric=m, data=exam.data, value=round(v, 5), command=command) for m, v in exam.scores.items()
+            )
+        return scores
+
+    return publish(replace(trained, manifest=manifest, files=files), output / name, score), scores
+
+
+def _plan(order: Order, output: Path, run: Run) -> tuple[Recipe, Run]:
+    known = [module.name.replace("_", "-") for module in pkgutil.iter_modules(recipes.__path__)]
+    if order.recipe not in known:
+        raise SetupError(f"there is no recipe '{order.recipe}'; expected one of {', '.join(known)}")
+    recipe = importlib.import_module(f"{recipes.__name__}.{order.recipe.replace('-', '_')}").RECIPE
+    takes_encoder = hasattr(recipe, "with_encoder")
+    start = order.start or (None if takes_encoder else order.pretrained)
+    if start is None and order.data and any(bundled_models().glob(f"{order.recipe}/*/{weights.FILE}")):
+        start = str(bundled_models() / order.recipe)
+    encoder = order.pretrained if takes_encoder else None
+    if start and start != "scratch":
+        model = Predictor(output / start if (output / start).is_dir() else start).model
+        run = replace(run, start_from=model.path.parent)
+        encoder = encoder or (model.manifest and model.manifest.options.get("network", {}).get("name")) or None
+    recipe = recipe.for_run(run)
+    if encoder and takes_encoder:
+        recipe = recipe.with_encoder(PretrainedOptions(encoder))
+    for change in order.changes:
+        path, _, value = change.partition("=")
+        recipe = _changed(recipe, path.split("."), value, change)
+    return recipe, run
+
+
+def _changed(settings: Any, path: list[str], text: str, change: str) -> Any:
+    names = [field.name for field in dataclasses.fields(settings)] if dataclasses.is_dataclass(settings) else []
+    name, *rest = path
+    if name not in names:
+        raise SetupError(f"--set {change}: there is no setting '{name}'; expected one of {', '.join(names)}")
+    if rest or dataclasses.is_dataclass(getattr(settings, name)):
+        return replace(settings, **{name: _changed(getattr(settings, name), rest or [""], text, change)})
+    try:
+        kind = TypeAdapter(get_type_hints(type(settings), include_extras=True)[name])
+        return replace(
+            settings, **{name: kind.validate_json(text) if text.startswith("[") else kind.validate_python(text)}
+        )
+    except ValidationError as error:
+        raise SetupError(f"--set {change}: {describe(error)}") from None
