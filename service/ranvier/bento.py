@@ -18,7 +18,7 @@ from ranvier.settings import load_settings
 from ranvier.transport.asgi import AsgiApp
 
 
-class RoutesFirst(bentoml.Service[Any]):
+class RoutesFirst(bentoml.Service[Any]):  # type: ignore[misc]
     """Puts our route table in front of BentoML's middleware, which costs many times what a small model does."""
 
     def to_asgi(self, is_main: bool = True) -> ASGIApp:
@@ -42,7 +42,7 @@ class Ranvier:
     """Each method takes the JSON of its /v1 route, and gives that route's reply."""
 
     def __init__(self) -> None:
-        self._application: Application = bentoml.server_context.state["application"]
+        self._application: Application = service.context.state["application"]
 
     @bentoml.on_startup
     async def start(self) -> None:
@@ -80,3 +80,6 @@ class Ranvier:
         if status != HTTPStatus.OK:
             raise BentoMLException(reply["error"], error_code=HTTPStatus(status))
         return reply
+
+
+service: Any = Ranvier  # the decorator has made it a RoutesFirst, which its annotation does not say

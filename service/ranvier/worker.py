@@ -14,7 +14,7 @@ from pathlib import Path
 import uvicorn
 
 from ranvier.application import Application
-from ranvier.bento import Ranvier
+from ranvier.bento import service
 from ranvier.errors import SetupError
 from ranvier.settings import Settings
 from ranvier.transport.lane import lane_for
@@ -53,7 +53,7 @@ class _Server(uvicorn.Server):
         self._gateway, self._supervisor = application.gateway, supervisor
         self._lane, tls = lane_for(application.gateway), tls_context(application.settings)
         config = uvicorn.Config(
-            Ranvier.asgi_for(application),
+            service.asgi_for(application),
             http=self._lane,  # type: ignore[arg-type]
             ws="none",
             lifespan="on",

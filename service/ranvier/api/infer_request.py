@@ -140,7 +140,7 @@ def _plan(
     overall = request.parameters or RequestParameters()
     given = [(x, x.parameters or InputParameters()) for x in request.inputs]
     wanted = [(y, y.parameters or OutputParameters()) for y in request.outputs or []]
-    if any(own.shared_memory_region for _, own in (*given, *wanted)):
+    if any(own.shared_memory_region for _, own in given) or any(own.shared_memory_region for _, own in wanted):
         raise BadInput("shared_memory_region is not supported; send the tensors in the body")
     plan_inputs = tuple((Input(x.name, x.datatype, tuple(x.shape)), own.binary_data_size) for x, own in given)
     plan_outputs = tuple(

@@ -10,7 +10,8 @@ from ranvier.api.json_codec import MOST_DIMENSIONS
 from ranvier.errors import BadInput, TooLarge
 from ranvier.runtime.signature import ANY_SIZE, Array, Demand, Shape, Signature
 
-LARGEST_TENSOR = 1 << 31  # elements; an empty dimension must not hide an enormous one
+LARGEST_TENSOR = 1 << 31  # elements
+LARGEST_EMPTY_TENSOR = 1 << 20  # its other sizes cost the caller nothing, but a model may build an output from them
 MOST_STRINGS = 2_000_000  # in one input; each becomes an object of its own
 
 
@@ -38,7 +39,7 @@ def check_request(signature: Signature, inputs: Sequence[Input], outputs: Sequen
         spec.check(datatype, shape)
         if shape[:1] == (0,) and spec.stated_shape[0] == ANY_SIZE:
             raise BadInput(f"input '{name}' is an empty batch; expected at least one row")
-        if math.prod(filter(None, shape)) > LARGEST_TENSOR:
+        if math.prod(filter(None, shape)) > (LARGEST_TENSOR if all(shape) else LARGEST_EMPTY_TENSOR):
             raise BadInput(f"input '{name}' has shape {list(shape)}, which is more than any request can hold")
         if datatype == "BYTES" and math.prod(shape) > MOST_STRINGS:
             raise TooLarge(f"input '{name}' has over {MOST_STRINGS:,} strings")

@@ -17,18 +17,18 @@ class Error(BaseModel):
 
 class InputParameters(BaseModel):
     binary_data_size: NonNegativeInt | None = None
-    shared_memory_region: str | None = Field(None, description="Not supported.")
+    shared_memory_region: str | None = Field(default=None, description="Not supported.")
 
 
 class OutputParameters(BaseModel):
     binary_data: bool | None = None
     classification: NonNegativeInt = 0
-    shared_memory_region: str | None = Field(None, description="Not supported.")
+    shared_memory_region: str | None = Field(default=None, description="Not supported.")
 
 
 class RequestParameters(BaseModel):
     binary_data_output: bool = False
-    timeout: int = Field(0, ge=0, lt=1 << 64, description="In microseconds.")
+    timeout: int = Field(default=0, ge=0, le=(1 << 64) - 1, description="In microseconds.")
 
 
 class InputTensor(BaseModel):
@@ -36,7 +36,7 @@ class InputTensor(BaseModel):
     datatype: str
     shape: list[StrictInt]
     parameters: InputParameters | None = None
-    data: list[Any] | None = Field(None, description="Flat, or nested as the shape says.")
+    data: list[Any] | None = Field(default=None, description="Flat, or nested as the shape says.")
 
 
 class RequestedOutput(BaseModel):
@@ -82,7 +82,7 @@ Image: TypeAlias = Annotated[
     str | list[float] | list[list[float]],
     Field(description="A base64 file, a data: URL, 784 numbers or a 2-D array, in 0..1 or 0..255."),
 ]
-_SEVEN = [
+_SEVEN: Any = [
     [int(pixel == "#") for pixel in row]
     for row in ("......", ".####.", "....#.", "...#..", "..#...", "..#...", "......")
 ]
@@ -96,7 +96,7 @@ class Images(Options):
 class Texts(Options):
     model_config = ConfigDict(json_schema_extra={"examples": [{"texts": ["I saw a saw"]}]})
     texts: list[str] = []
-    tokens: list[list[str]] = Field([], description="In place of `texts`: sentences already split into words.")
+    tokens: list[list[str]] = Field(default=[], description="In place of `texts`: sentences already split into words.")
 
 
 class Rows(Options):
@@ -107,7 +107,7 @@ class Rows(Options):
 class Digit(BaseModel):
     digit: int | None = Field(description="null when the image holds no digit.")
     confidence: float
-    label: str | None = Field(None, description="On models with labels other than digits.")
+    label: str | None = Field(default=None, description="On models with labels other than digits.")
     preview: list[list[float]] | None = None
 
 
@@ -155,7 +155,7 @@ class Attention(BaseModel):
 class TaggedText(BaseModel):
     tokens: list[Token]
     entities: list[Entity] | None = None
-    attention: list[Attention] | None = Field(None, description="One square table for each sentence.")
+    attention: list[Attention] | None = Field(default=None, description="One square table for each sentence.")
 
 
 class Label(BaseModel):

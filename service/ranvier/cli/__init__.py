@@ -3,7 +3,7 @@
 import logging
 import sys
 from importlib.metadata import entry_points
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,8 +15,8 @@ from ranvier.errors import RanvierError
 def main() -> None:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
-    added = [entry.load() for entry in entry_points(group="ranvier.commands")]
-    for command in (commands.serve, commands.models, commands.inspect, commands.predict, *added):
+    own: list[Any] = [commands.serve, commands.models, commands.inspect, commands.predict]
+    for command in own + [entry.load() for entry in entry_points(group="ranvier.commands")]:
         app.command()(command)
     logging.getLogger("ranvier").addHandler(logging.NullHandler())  # a command reports a broken model itself
     try:

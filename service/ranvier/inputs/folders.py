@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ranvier.errors import BadInput, TooLarge
 
@@ -43,7 +43,7 @@ def _is_wanted(path: PurePosixPath, suffixes: Collection[str]) -> bool:
     return path.suffix.lower() in suffixes and not any(part.startswith((".", "__MACOSX")) for part in path.parts)
 
 
-def _read(open_file: Callable[[], IO[bytes]], most_bytes: int) -> bytes:
+def _read(open_file: Callable[[], IO[Any]], most_bytes: int) -> bytes:
     try:
         with open_file() as file:
             content = b"".join(islice(iter(partial(file.read, _BLOCK), b""), most_bytes // _BLOCK + 1))

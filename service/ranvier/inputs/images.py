@@ -1,5 +1,6 @@
 """Reads an image file or an array of pixels as 8-bit grey."""
 
+from importlib import import_module
 from io import BytesIO
 from typing import Any
 
@@ -16,6 +17,8 @@ FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")
 
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
+for plugin in ("Png", "Jpeg", "WebP", "Bmp", "Gif", "Tiff"):  # or the first request would wait for all of Pillow's
+    import_module(f"PIL.{plugin}ImagePlugin")
 Image.MAX_IMAGE_PIXELS = None  # the tasks apply the configured limit instead
 
 

@@ -20,10 +20,12 @@ Item = TypeVar("Item")
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    model: str | None = Field(None, max_length=255, description="Which model; the task's default when left out.")
-    version: str | None = Field(None, max_length=20, description="Which version; as routed when left out.")
-    preview: bool = Field(False, description="Add the 28x28 image that the model saw.")
-    attention: bool = Field(False, description="Add the attention weights, on models that have them.")
+    model: str | None = Field(
+        default=None, max_length=255, description="Which model; the task's default when left out."
+    )
+    version: str | None = Field(default=None, max_length=20, description="Which version; as routed when left out.")
+    preview: bool = Field(default=False, description="Add the 28x28 image that the model saw.")
+    attention: bool = Field(default=False, description="Add the attention weights, on models that have them.")
 
 
 class Work(NamedTuple):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -77,7 +78,8 @@ class _Request:
             await asyncio.sleep(0)
         if not self._exchange.gone:
             leaving = asyncio.create_task(self._disconnection())
-            await asyncio.wait([self._answer, leaving], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [self._answer, leaving]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             leaving.cancel()
 
     async def _disconnection(self) -> None:

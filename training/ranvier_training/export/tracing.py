@@ -1,6 +1,7 @@
 """Turns a network into an ONNX graph, and checks that the two agree."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from io import BytesIO
@@ -63,7 +64,7 @@ def examples(trained: Trained, rows: int, length: int) -> Tensor:
     batches = [inputs for inputs, _ in trained.validation]
     items = torch.cat([batch[is_word(batch)] for batch in batches] if trained.is_sequence else batches)
     shape = (rows, length) if trained.is_sequence else (rows,)
-    return items[torch.arange(np.prod(shape)) % len(items)].reshape(*shape, -1)
+    return items[torch.arange(math.prod(shape)) % len(items)].reshape(*shape, -1)
 
 
 def run_in_torch(trained: Trained) -> Runner:

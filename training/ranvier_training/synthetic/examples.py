@@ -28,7 +28,7 @@ def generate(inks: Sequence[tuple[Gray, int]], count: int, random: Generator) ->
         label = NO_DIGIT
         match kind:
             case "real digit":
-                ink, label = inks[random.integers(len(inks))]
+                ink, label = inks[int(random.integers(len(inks)))]
             case "drawn digit":
                 label = int(random.integers(10))
                 ink = marks.continental_digit(label, random)

@@ -1,5 +1,7 @@
 """Draws continental digits, printed characters, letters and scribbles. Each comes back as light ink on black."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -59,7 +61,7 @@ PRINTED_NON_DIGITS = "AEFHKMNPRVWXYkmnwx#%&@+=*"
 def drawn(strokes: str, random: Generator) -> Gray:
     paths = []
     for stroke in strokes.split():
-        points = np.array([[int(column), int(row)] for column, row in stroke.lstrip("~").split(",")], float)
+        points = np.array([list(map(int, point)) for point in stroke.lstrip("~").split(",")], np.float64)
         points += random.normal(0, 0.3, points.shape)
         paths.append(_rounded(points) if stroke[0] == "~" else points)
     return _with_pen([(path - 4.5) * (random.uniform(0.7, 1.05), 1) / 9 for path in paths], random)
@@ -85,12 +87,13 @@ def printed(character: str, random: Generator) -> Gray:
 def scribble(random: Generator) -> Gray:
     count = int(random.integers(8, 30))
     kind = random.integers(4)
+    points: NDArray[Any]
     if kind == 0:  # a wandering pen
         turns = np.cumsum(random.normal(0, 1.3, count * 2))
         points = np.cumsum(np.stack([np.cos(turns), np.sin(turns)], axis=1), axis=0)
     elif kind == 1:  # to and fro
         points = np.stack([np.linspace(0, 1, count), np.arange(count) % 2], axis=1) + random.normal(0, 0.12, (count, 2))
-        points = points[:, :: random.choice([1, -1])]
+        points = points[:, :: int(random.choice([1, -1]))]
     else:
         points = random.random((count, 2))
     points = (points - points.min(axis=0)) / np.ptp(points, axis=0) - 0.5

@@ -1,0 +1,1 @@
+"""The benchmark, its peers, the Locust scenarios and the operational drills."""

@@ -1,0 +1,50 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from loadtest.processes import free_port
+from support import graphs
+from support.servers import LAUNCHERS, Server
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", params=LAUNCHERS)
+def launcher(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def bundled(launcher):
+    with Server(launcher) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def zoo_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("zoo")
+    for name, model in graphs.ZOO.items():
+        graphs.save(model, folder, name)
+    graphs.save(b"not a model", folder, "broken")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def zoo(launcher, zoo_folder):
+    with Server(launcher, models=zoo_folder, grpc_port=free_port(), admin_key="admin-secret") as server:
+        yield server
+
+
+@pytest.fixture
+def need():
+    """Skips a test that lacks a tool or data, except in CI, where everything is meant to be there."""
+
+    def check(is_present, what):
+        if not is_present:
+            (pytest.fail if os.environ.get("REQUIRE_EVERYTHING") else pytest.skip)(f"needs {what}")
+
+    return check

@@ -1,0 +1,182 @@
+import base64
+from io import BytesIO
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageOps
+
+from support.pictures import digit, encoded, line_of, mnist_like, saved
+from support.servers import assert_refused
+
+CLASSIFY, READ, RECONSTRUCT = (f"/v1/digits/{name}" for name in ("classify", "read", "reconstruct"))
+ALL = list(range(10))
+
+
+def digits_in(reply):
+    assert reply.status_code == 200, reply.text
+    return [result["digit"] for result in reply.json()["results"]]
+
+
+def on_paper(picture, size, place, paper=235):
+    page = Image.new("L", size, paper)
+    page.paste(picture.point(lambda value: min(value, paper)), place)
+    return page
+
+
+def with_lines(picture, *lines):
+    picture = on_paper(picture, (140, 140), (20, 20))
+    for line in lines:
+        ImageDraw.Draw(picture).line(line, 70, 2)
+    return picture
+
+
+def transparent(picture, level):
+    return Image.merge("RGBA", [Image.new("L", picture.size, level)] * 3 + [ImageOps.invert(picture)])
+
+
+def lit(picture, light):
+    return Image.fromarray((np.asarray(picture) * light).astype(np.uint8))
+
+
+def sideways(picture):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return saved(picture.rotate(90), "JPEG", exif=exif)
+
+
+PICTURES = {
+    **{form: lambda d, form=form: saved(digit(d), form) for form in ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")},
+    "light on dark": lambda d: saved(ImageOps.invert(digit(d))),
+    "blue pen": lambda d: saved(ImageOps.colorize(digit(d), "#2040c0", "#fff8e0")),
+    "dark on transparent": lambda d: saved(transparent(digit(d), 0)),
+    "light on transparent": lambda d: saved(transparent(digit(d), 255)),
+    "palette": lambda d: saved(digit(d).convert("RGB").quantize(4)),
+    "one bit": lambda d: saved(digit(d).point(lambda value: 255 * (value > 128)).convert("1")),
+    "16 bits": lambda d: saved(Image.fromarray(np.asarray(digit(d), np.uint16) * 257)),
+    "CMYK": lambda d: saved(digit(d).convert("CMYK"), "JPEG"),
+    "EXIF rotation": lambda d: sideways(digit(d)),
+    "hairline": lambda d: saved(digit(d, 400, pen=0.25)),
+    "very thick": lambda d: saved(digit(d, pen=13)),
+    "no margin": lambda d: saved(digit(d).crop(ImageOps.invert(digit(d)).getbbox())),
+    "small and off centre": lambda d: saved(on_paper(digit(d), (1200, 900), (1050, 40))),
+    "dim": lambda d: saved(lit(digit(d), 0.25)),
+    "shaded": lambda d: saved(lit(digit(d), np.linspace(0.4, 1, 100))),
+    "hard shadow": lambda d: saved(lit(digit(d), np.where(np.arange(100) < 48, 0.45, 1))),
+    "in a box": lambda d: saved(with_lines(digit(d), [(22, 15), (118, 15), (118, 125), (22, 125), (22, 15)])),
+    "ruled through": lambda d: saved(with_lines(digit(d), [(0, 86), (140, 88)])),
+    "12 megapixels": lambda d: saved(on_paper(digit(d, 1200), (4000, 3000), (1500, 800)), "JPEG"),
+}
+
+
+@pytest.mark.parametrize("kind", PICTURES)
+def test_reads_every_digit_in_every_kind_of_picture(bundled, kind):
+    assert digits_in(bundled.post(CLASSIFY, files=[("image", PICTURES[kind](value)) for value in ALL])) == ALL
+
+
+@pytest.mark.parametrize("model", ["digits-cnn", "digits-mlp", "digits-rnn", "digits-perceptron"])
+def test_each_classifier_gives_probabilities(bundled, model):
+    reply = bundled.post(CLASSIFY, params={"model": model}, content=saved(digit(3))).json()
+    (result,) = reply["results"]
+    assert (reply["model"], reply["version"], result["digit"]) == (model, "1", 3)
+    assert result["confidence"] == result["probabilities"][3] == max(result["probabilities"])
+    assert sum(result["probabilities"]) == pytest.approx(1, abs=1e-3)
+
+
+def test_every_way_to_list_an_image_gives_the_same_digit(bundled):
+    pixels, text = mnist_like(4).astype(float), encoded(digit(4))
+    wrapped = base64.encodebytes(saved(digit(4))).decode()
+    images = [text, f"data:image/png;base64,{text}", wrapped, pixels.tolist(), (pixels * 255).round().ravel().tolist()]
+    assert digits_in(bundled.post(CLASSIFY, json={"images": images})) == [4] * 5
+
+
+def test_what_is_no_digit_gives_null(bundled):
+    random = np.random.default_rng(1)
+    scribble, letter = Image.new("L", (100, 100), 255), Image.new("L", (100, 100), 255)
+    ImageDraw.Draw(scribble).line([tuple(point) for point in random.integers(10, 90, (25, 2)).tolist()], 0, 2)
+    ImageDraw.Draw(letter).line([(15, 20), (32, 82), (50, 35), (68, 82), (85, 20)], 0, 5)
+    pictures = [
+        Image.new("L", (80, 80), 240),
+        Image.fromarray(random.integers(0, 256, (64, 64), np.uint8)),
+        scribble,
+        letter,
+    ]
+    assert digits_in(bundled.post(CLASSIFY, json={"images": list(map(encoded, pictures))})) == [None] * 4
+
+
+def test_preview_is_the_image_in_mnist_form(bundled):
+    reply = bundled.post(CLASSIFY, params={"preview": True}, content=saved(on_paper(digit(2), (300, 200), (190, 5))))
+    preview = np.array(reply.json()["results"][0]["preview"])
+    rows, columns = np.nonzero(preview)
+    assert (preview.shape, preview.max(), np.ptp(rows) + 1) == ((28, 28), 1, 20)
+    assert np.average(columns, weights=preview[rows, columns]) == pytest.approx(14, abs=0.6)
+
+
+def test_one_unusable_image_spoils_only_its_own_result(bundled):
+    images = [encoded(digit(5)), "bm90IGFuIGltYWdl", [1, 2, 3], 7, encoded(digit(8))]
+    results = bundled.post(CLASSIFY, json={"images": images}).json()["results"]
+    assert [result.get("digit", list(result)) for result in results] == [5, ["error"], ["error"], ["error"], 8]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ({"images": []}, "no inputs"),
+        ({"image": "x"}, "'images'"),
+        ({"images": ["http://127.0.0.1:9/7.png"]}, "fetches no URL"),
+        ({"images": ["/etc/hostname"]}, "image"),
+        ({"images": [[0] * 783]}, "784"),
+        ({"images": [[[0, 1], [0]]]}, "differ in length"),
+        ({"images": [[300] * 784]}, "0..255"),
+        ({"images": [[None] * 784]}, "null"),
+        ({"images": [["1"] * 784]}, "a string"),
+        ({"images": [[0] * 784], "modle": "x"}, "modle"),
+        ({"images": [[0] * 784], "model": "pos-rnn"}, "cannot do the task"),
+    ],
+)
+def test_bad_requests_name_their_cause(bundled, body, words):
+    assert_refused(bundled.post(CLASSIFY, json=body), 400, words)
+
+
+def test_a_damaged_file_and_an_unknown_model_name_their_cause(bundled):
+    assert_refused(bundled.post(CLASSIFY, content=saved(digit(1))[:120]), 400, "PNG image is damaged")
+    assert_refused(
+        bundled.post(f"{CLASSIFY}?model=digits-cn", content=saved(digit(1))), 404, "did you mean 'digits-cnn'"
+    )
+    assert_refused(bundled.post(f"{CLASSIFY}?version=9", content=saved(digit(1))), 404, "no version '9'")
+
+
+def test_reads_a_line_with_boxes(bundled):
+    (line,) = bundled.post(READ, content=saved(line_of([8, 0, 5, 7, 1]).resize((2000, 400)), "JPEG")).json()["results"]
+    assert line["text"] == "80571"
+    for place, (entry, value) in enumerate(zip(line["digits"], [8, 0, 5, 7, 1], strict=True)):
+        left, top, right, bottom = 4 * np.array(ImageOps.invert(digit(value)).getbbox())
+        assert entry["box"] == pytest.approx([400 * place + left, top, right - left, bottom - top], abs=14)
+
+
+def test_a_reconstruction_lines_up_with_its_input(bundled):
+    pixels = np.roll(mnist_like(0), 2, axis=1)
+    (result,) = bundled.post(RECONSTRUCT, json={"images": [pixels.tolist()]}).json()["results"]
+    rebuilt = np.array(result["pixels"])
+    errors = [np.mean((np.roll(rebuilt, shift, axis=1) - pixels) ** 2) for shift in range(-2, 3)]
+    assert np.argmin(errors) == 2
+    assert result["error"] == pytest.approx(errors[2], abs=2e-4)
+    assert len(result["code"]) <= 32
+
+
+def test_noise_is_anomalous_and_a_digit_is_not(bundled):
+    images = [encoded(digit(3)), np.random.default_rng(0).random((28, 28)).tolist()]
+    assert [r["anomalous"] for r in bundled.post(RECONSTRUCT, json={"images": images}).json()["results"]] == [
+        False,
+        True,
+    ]
+
+
+def test_a_reconstruction_as_a_picture_reads_as_the_same_digit(bundled):
+    reply = bundled.post(RECONSTRUCT, content=saved(digit(6)), headers={"Accept": "image/png"})
+    assert (reply.headers["content-type"], Image.open(BytesIO(reply.content)).size) == ("image/png", (28, 28))
+    assert digits_in(bundled.post(CLASSIFY, content=reply.content)) == [6]
+
+
+def test_thousands_of_images_come_back_in_order(bundled):
+    texts = [encoded(digit(value, 40)) for value in ALL]
+    assert digits_in(bundled.post(CLASSIFY, json={"images": texts * 200})) == ALL * 200

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.servers import assert_refused
+
+TAG = "/v1/text/tag"
+TAGGERS = ["pos-transformer", "pos-rnn"]
+
+
+def tagged(server, text, **options):
+    reply = server.post(TAG, json={"texts": [text], **options})
+    assert reply.status_code == 200, reply.text
+    (result,) = reply.json()["results"]
+    for span in (*result["tokens"], *result.get("entities", ())):
+        assert text[span["start"] : span["end"]] == span["text"]
+    return result
+
+
+def column(result, field):
+    return [token[field] for token in result["tokens"]]
+
+
+@pytest.mark.parametrize("model", TAGGERS)
+def test_one_word_gets_two_tags_by_its_context(bundled, model):
+    assert column(tagged(bundled, "I saw a saw", model=model), "tag") == ["PRON", "VERB", "DET", "NOUN"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("I don't think it's Mr. Lee's.", "I do n't think it 's Mr. Lee 's ."),
+        ("“We can’t,” she said…", "“ We ca n’t , ” she said …"),
+        (
+            "See https://example.org/a?b=1, or mail jo@example.org.",
+            "See https://example.org/a?b=1 , or mail jo@example.org .",
+        ),
+        ("It cost $1,234.50 (20%) :)", "It cost $ 1,234.50 ( 20 % ) :)"),
+        ("cafe\u0301 👨‍👩‍👧 𝒳\r\nok", "cafe\u0301 👨‍👩‍👧 𝒳 ok"),
+        (" \n", ""),
+    ],
+)
+def test_splits_words_as_the_treebank_does(bundled, text, words):
+    assert column(tagged(bundled, text), "text") == words.split()
+
+
+@pytest.mark.parametrize("model", TAGGERS)
+@pytest.mark.parametrize("retype", [str, str.upper, str.lower, lambda text: text.replace("'", "’")])
+def test_tags_do_not_depend_on_how_it_was_typed(bundled, model, retype):
+    tags = column(tagged(bundled, retype("We didn't buy the old house."), model=model), "tag")
+    assert tags == ["PRON", "AUX", "PART", "VERB", "DET", "ADJ", "NOUN", "PUNCT"]
+
+
+def test_finds_entities(bundled):
+    result = tagged(bundled, "🙂 Maria Lopez left Microsoft and moved to New York.", model="ner-transformer")
+    found = [(entity["text"], entity["label"]) for entity in result["entities"]]
+    assert found == [("Maria Lopez", "PER"), ("Microsoft", "ORG"), ("New York", "LOC")]
+    assert column(result, "tag")[:4] == ["O", "B-PER", "I-PER", "O"]
+
+
+def test_tokens_and_plain_text_give_what_texts_gives(bundled):
+    expected = tagged(bundled, "Dogs bark loudly")
+    assert bundled.post(TAG, json={"tokens": [["Dogs", "bark", "loudly"]]}).json()["results"] == [expected]
+    for charset in ("utf-8", "utf-16"):
+        headers = {"Content-Type": f"text/plain; charset={charset}"}
+        assert bundled.post(TAG, content="Dogs bark loudly".encode(charset), headers=headers).json()["results"] == [
+            expected
+        ]
+
+
+@pytest.mark.parametrize("model", TAGGERS)
+@pytest.mark.parametrize("sentence", ["The dog chased a cat. ", "the dog chased a cat and "])
+def test_a_long_text_is_tagged_whole(bundled, model, sentence):
+    tags = column(tagged(bundled, sentence * 2000, model=model), "tag")
+    assert len(tags) == 12_000
+    assert set(tags[2::6]) == {"VERB"}
+
+
+@pytest.mark.parametrize("model", [*TAGGERS, "ner-transformer"])
+def test_a_text_gets_the_same_answer_in_company(bundled, model):
+    texts = ["Time flies", "Fruit flies like a banana", "Book it", "Go", "He read the book in Paris last May ."]
+    alone = [tagged(bundled, text, model=model) for text in texts]
+    listed = bundled.post(TAG, json={"texts": texts, "model": model}).json()["results"]
+    merged = [
+        r.json()["results"][0] for r in bundled.at_once(TAG, [{"texts": [text], "model": model} for text in texts])
+    ]
+    for expected, *others in zip(alone, listed, merged, strict=True):
+        for other in others:
+            assert column(other, "tag") == column(expected, "tag")
+            assert column(other, "confidence") == pytest.approx(column(expected, "confidence"), abs=0.02)
+
+
+def test_attention_has_a_row_of_weights_for_each_word(bundled):
+    first, second = tagged(bundled, "I ran. She walked home.", attention=True)["attention"]
+    assert (first["first_token"], second["first_token"]) == (0, 3)
+    assert np.sum(second["weights"], axis=1) == pytest.approx([1] * 4, abs=0.01)
+
+
+@settings(max_examples=60)
+@given(st.text(max_size=80))
+def test_any_text_gets_exact_offsets_and_loses_no_letter(bundled, text):
+    words = "".join(column(tagged(bundled, text), "text"))
+    assert list(filter(str.isalnum, words)) == list(filter(str.isalnum, text))
+
+
+def test_bad_texts_name_their_cause(bundled):
+    assert_refused(bundled.post(TAG, json={"texts": "I saw"}), 400, "one list")
+    assert_refused(bundled.post(TAG, json={"tokens": ["I", "saw"]}), 400, "list of strings")
+    assert_refused(bundled.post(TAG, json={"tokens": [["I", ""]]}), 400, "token 1 is empty")
+    assert_refused(bundled.post(TAG, content="café".encode("latin-1")), 400, "UTF-8")
+    assert_refused(bundled.post(TAG, content=b'{"texts": ["\\ud800"]}'), 400, "JSON")
+    assert_refused(bundled.post("/v1/text/classify", json={"texts": ["good"]}), 404, "no model for the task")
