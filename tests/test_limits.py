@@ -159,7 +159,8 @@ def test_digits_are_answered_while_long_work_runs(bundled, kind):
 
 class TestWhatOnlyRanvierServeGuards:
     @pytest.fixture(scope="class")
-    def server(self, zoo_folder):
+    @staticmethod
+    def server(zoo_folder):
         with Server(models=zoo_folder / "double", stall_seconds=1) as server:
             yield server
 

@@ -21,7 +21,8 @@ from support.servers import Server, assert_refused, first_output, tensor
 
 CONFIGS = {
     "small-batches": 'platform: "onnxruntime_onnx" max_batch_size: 4 dynamic_batching { preferred_batch_size: [2, 4] }'
-    ' instance_group [{ count: 2 kind: KIND_CPU }] output [{ name: "y" dims: [3] label_filename: "labels.txt" }]',
+    ' instance_group [{ count: 2 kind: KIND_CPU }] parameters [{ key: "a[0]" value: { string_value: "1" } }]'
+    ' optimization { execution_accelerators { cpu_execution_accelerator [{ name: "openvino" }] } } output [{ name: "y" dims: [3] label_filename: "labels.txt" }]',
     "no-batches": "max_batch_size: 0",
     "pinned": "version_policy: { specific: { versions: [1] } }",
     "reshaped": 'max_batch_size: 8 input [{ name: "x" data_type: TYPE_FP32 dims: [1, 3] reshape: { shape: [3] } }]',
@@ -122,7 +123,7 @@ def test_the_model_tests_of_the_onnx_package(tmp_path):
             reply = server.post(f"/v2/models/{name}/infer", content=body)
             assert reply.status_code == 200, (name, reply.text)
             for output, wanted in zip(reply.json()["outputs"], expected, strict=True):
-                _assert_same(np.array(output["data"], wanted.dtype).reshape(output["shape"]), wanted)
+                _assert_same(np.array(output["data"], wanted.dtype).reshape(output["shape"]), _as_json_has_it(wanted))
 
 
 def _onnx_cases():
@@ -138,6 +139,10 @@ def _onnx_cases():
             onnx.load(file),
             *([onnx.numpy_helper.to_array(onnx.load_tensor(f)) for f in s] for s in sides),
         )
+
+
+def _as_json_has_it(array):
+    return np.where(np.isinf(array), np.nan, array) if array.dtype.kind == "f" else array
 
 
 def _assert_same(actual, expected):

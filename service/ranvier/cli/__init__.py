@@ -1,6 +1,5 @@
 """The `ranvier` command. Commands import what they need as they run, so that `--help` is quick."""
 
-import logging
 import sys
 from importlib.metadata import entry_points
 from typing import Annotated, Any
@@ -18,7 +17,6 @@ def main() -> None:
     own: list[Any] = [commands.serve, commands.models, commands.inspect, commands.predict]
     for command in own + [entry.load() for entry in entry_points(group="ranvier.commands")]:
         app.command()(command)
-    logging.getLogger("ranvier").addHandler(logging.NullHandler())  # a command reports a broken model itself
     try:
         app()
     except (RanvierError, OSError) as error:

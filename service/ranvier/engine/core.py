@@ -43,6 +43,7 @@ class Engine:
         if not deployments:
             places = ", ".join(map(str, self.settings.models))
             raise SetupError(f"no model to serve in {places}; expected NAME.onnx or NAME/VERSION/model.onnx")
+        self.repository.log_changes({})
 
     def admit(self, call: Call, name: str, version: str | None) -> Served:
         """Before the request is decoded, so that refusing it costs little."""

@@ -65,6 +65,7 @@ class Watcher:
         self._attempt(self._also_refresh)
         if repository.deployments is before:
             return thread_time() - started
+        repository.log_changes(before)
         del before
         release_free_memory()
         return 0

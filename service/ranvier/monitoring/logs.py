@@ -26,7 +26,8 @@ def configure_logging(settings: Settings, worker: int = 0) -> None:
         if name.startswith(("ranvier", "asyncio")):
             logging.getLogger(name).disabled = False  # BentoML's own set-up disables every logger that it finds
     logging.getLogger("ranvier.runtime.repository").disabled = worker > 0  # they would all say the same
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes the bytes that it rejects
+    for name in ("python_multipart", "bentoml.serve", "bentoml._internal.server.http_app"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # they quote the input that they reject
 
 
 def log_visit(visit: Visit) -> None:

@@ -64,7 +64,6 @@ class Repository(Generic[Served]):
                 continue
             if source is None:
                 del deployments[name]
-                log.info("%s: removed", name)
             else:
                 deployments[name] = self._deploy(name, source, current)
             self.deployments = dict(deployments)
@@ -74,6 +73,17 @@ class Repository(Generic[Served]):
             if name in deployments and version in deployments[name].source.versions
         }
 
+    def log_changes(self, before: dict[str, Deployment[Served]]) -> None:
+        for name in before.keys() - self.deployments.keys():
+            log.info("%s: removed", name)
+        for name, now in self.deployments.items():
+            was = before.get(name) or Deployment(now.source, Routing())
+            for version, failure in now.failures.items() - was.failures.items():
+                log.error("%s: %s%s", name, version and f"version {version} is not served: ", failure)
+            if (now.versions, now.routing) != (was.versions, was.routing):
+                main = f"; most traffic goes to {now.takers[0].model.version}" if len(now.versions) > 1 else ""
+                log.info("%s: serving version %s%s", name, ", ".join(now.versions) or "none", main)
+
     def _deploy(self, name: str, source: Source, current: Deployment[Served] | None) -> Deployment[Served]:
         loaded = current.versions if current else {}
         try:
@@ -82,7 +92,6 @@ class Repository(Generic[Served]):
                 return Deployment(source, routing)
             config = TritonConfig() if source.is_single_file else read_config(source.path)
         except SetupError as error:
-            log.error("%s: %s", name, error)
             return _route(source, current.routing if current else Routing(), loaded, {"": str(error)})
 
         allowed, keep = config.allowed_versions(sorted(source.versions), self._keep)
@@ -116,11 +125,8 @@ class Repository(Generic[Served]):
             if model.probe_failure and self._should_answer(model, version, source, config, loaded):
                 raise SetupError(f"it fails on an input that the version before it answers: {model.probe_failure}")
             existing, failure = self._serve(model), None
-            log.info("%s: loaded version %s", name, version)
         except Exception as error:  # whatever one model does, the others are served
             failure = str(error) if isinstance(error, SetupError) else repr(error)
-            if self.deployments or not source.is_single_file:
-                log.error("%s: version %s is not served: %s", name, version, failure)
         self._attempts[name, version] = state, failure
         return existing, failure
 

@@ -1,5 +1,6 @@
 """Reads Triton's `config.pbtxt`: honours what we can, and refuses by name what would change answers."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from ranvier.runtime.graph import reshape_edge
 from ranvier.runtime.signature import ANY_SIZE
 
 _Config = message_class("Config")
+# The parser cannot skip an unknown `instance_group [...]` without the optional colon. Group 1 is a string or comment.
+_LIST_WITHOUT_COLON = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#.*)|(?<=\w)\s*\[""")
 _UNSUPPORTED = {
     "sequence_batching",
     "ensemble_scheduling",
@@ -65,7 +68,8 @@ def read_config(folder: Path) -> TritonConfig:
     if not path.exists():
         return TritonConfig()
     try:
-        config = text_format.Parse(path.read_text(encoding="utf-8-sig"), _Config(), allow_unknown_field=True)
+        text = _LIST_WITHOUT_COLON.sub(lambda match: match[1] or ": [", path.read_text(encoding="utf-8-sig"))
+        config = text_format.Parse(text, _Config(), allow_unknown_field=True)
         labels = {
             output.name: (folder / Path(output.label_filename).name).read_text(encoding="utf-8-sig").splitlines()
             for output in config.output

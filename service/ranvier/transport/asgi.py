@@ -2,17 +2,26 @@
 
 import asyncio
 import contextlib
+from http import HTTPStatus
 from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ranvier.api.exchange import Exchange
 from ranvier.api.gateway import Gateway
+from ranvier.api.head import Head
 from ranvier.api.json_codec import parse
 from ranvier.errors import RanvierError, Stalled
 
 SLICE = 1 << 20  # of a large reply, so that a client that stops reading leaves little behind
 LINGER_SECONDS = 2
+LONGEST_SKIPPED_BODY = 1 << 16
+
+
+def can_skip_body(head: Head, status: int) -> bool:
+    """Whether a connection stays open after a refusal that came before the end of the body."""
+    is_on_its_way = status != HTTPStatus.REQUEST_TIMEOUT and b"expect" not in head.headers
+    return is_on_its_way and 0 < head.length <= LONGEST_SKIPPED_BODY
 
 
 def stalled(gateway: Gateway) -> Stalled:
@@ -88,6 +97,7 @@ class _Request:
 
     async def _write(self, status: int, lines: bytes, body: bytes) -> None:
         headers = [line.split(b": ", 1) for line in lines.splitlines()]
+        self._has_more = self._has_more and not can_skip_body(self._exchange.head, status)
         if self._has_more:
             headers.append([b"connection", b"close"])
         await self._send({"type": "http.response.start", "status": status, "headers": headers})

@@ -11,6 +11,7 @@ from ranvier.errors import BadInput, RanvierError
 from ranvier.transport.asgi import stalled
 
 GRACE_SECONDS = 0.5  # at shutdown, for a request that is already on its way to an idle connection
+MOST_PIPELINED = 5000  # requests; uvicorn reads ahead without a limit
 
 
 class GuardedProtocol(HttpToolsProtocol):
@@ -48,6 +49,8 @@ class GuardedProtocol(HttpToolsProtocol):
             self.quiet_seconds = 0
         self._framing_bytes += len(data)
         super().data_received(data)
+        if len(self.pipeline) > MOST_PIPELINED:
+            self.transport.abort()
         try:
             self.gateway.check_head_size(self._framing_bytes)
         except RanvierError as error:

@@ -15,7 +15,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 from ranvier.api.exchange import Exchange
 from ranvier.api.gateway import Gateway
 from ranvier.api.head import Head
-from ranvier.transport.asgi import stalled
+from ranvier.transport.asgi import can_skip_body, stalled
 from ranvier.transport.guarded import GuardedProtocol
 
 LONGEST_HEAD = 8192
@@ -35,7 +35,7 @@ class Lane(GuardedProtocol):
         self._exchange: Exchange | None = None  # the one that is being read or answered
         self._missing = 0  # bytes of its body that are still to come
         self._unread = b""  # pipelined behind it
-        self._is_reading = self._is_handed_over = False
+        self._is_reading = self._is_handed_over = self._is_last = False
         self._defaults, self._default_lines = [(b"", b"")], b""
 
     @property
@@ -107,15 +107,16 @@ class Lane(GuardedProtocol):
             if not self._missing:
                 exchange.serve(exchange.uploaded())
         elif not self._missing:  # the rest of a refused upload, read so that the client gets to see the refusal
-            self._close()
+            self._move_on()
 
     def _send(self, status: int, lines: bytes, body: bytes) -> None:
         state = self.server_state
         if state.default_headers is not self._defaults:  # the date, which uvicorn renews each second
             self._defaults = state.default_headers
             self._default_lines = b"".join(b"%b: %b\r\n" % header for header in self._defaults)
-        is_last = state.lame_duck or self._missing
-        ending = b"connection: close\r\n\r\n" if is_last else b"\r\n"
+        if state.lame_duck or (self._missing and self._exchange and not can_skip_body(self._exchange.head, status)):
+            self._is_last = True
+        ending = b"connection: close\r\n\r\n" if self._is_last else b"\r\n"
         self._exchange = None
         if self.transport.is_closing():
             return
@@ -123,14 +124,15 @@ class Lane(GuardedProtocol):
             self.transport.write(b"".join((STATUS_LINE[status], self._default_lines, lines, ending, body)))
         else:
             self.transport.writelines((STATUS_LINE[status], self._default_lines, lines, ending, body))
-        if is_last and not self._missing:
-            self._close()
-        elif self._unread and not self._is_reading:
-            self.loop.call_soon(self._read_requests)
+        if (self._is_last or self._unread) and not self._missing:
+            self._move_on()
 
-    def _close(self) -> None:
-        self._unread = b""
-        self.transport.close()
+    def _move_on(self) -> None:
+        if self._is_last:
+            self._unread = b""
+            self.transport.close()
+        elif not self._is_reading:
+            self.loop.call_soon(self._read_requests)
 
 
 class _Fields:

@@ -1,0 +1,105 @@
+"""`make bench`: Ranvier and its peers, side by side in interleaved rounds."""
+
+import argparse
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from loadtest.contenders import Contender, protocol_paths, start_peer, start_ranvier, start_spacy
+from loadtest.environments import PACKAGES
+from loadtest.results import Result, draw_chart, table
+from loadtest.workloads import Entry, Workload, workloads
+
+RANVIER_STARTS = 3
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=int, default=2, help="of each trial")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--peers", nargs="*", choices=list(PACKAGES), default=list(PACKAGES))
+    parser.add_argument(
+        "--peer", action="append", default=[], metavar="NAME=URL", help="a running server with digits-mlp"
+    )
+    parser.add_argument("--only", nargs="*", default=[""], help="the workloads whose titles hold one of these")
+    parser.add_argument("--output", type=Path, default=Path("reports"))
+    options = parser.parse_args()
+
+    start_up = _start_up(options.device)
+    with ExitStack() as stack:
+        contenders = [Contender(*peer.split("=", 1), protocol_paths("digits-mlp")) for peer in options.peer]  # type: ignore[call-arg]
+        for name in ("ranvier", "under-bentoml", *(peer for peer in options.peers if peer != "spacy")):
+            launcher = {"ranvier": "ranvier", "under-bentoml": "bentoml"}.get(name)
+            contender = start_ranvier(launcher, options.device) if launcher else start_peer(name, options.device)
+            assert contender.process
+            stack.enter_context(contender.process)
+            stack.callback(contender.resume)
+            contenders.append(contender)
+        spacy = stack.enter_context(start_spacy()) if "spacy" in options.peers else None
+        for contender in contenders:
+            _pause_when_idle(contender)
+        results = [
+            _measure(workload, options.rounds, options.seconds)
+            for workload in workloads(contenders, spacy, options.device)
+            if any(part in workload.title for part in options.only)
+        ]
+    report = f"{table(results)}\n{start_up}\n"
+    print(report)
+    options.output.mkdir(parents=True, exist_ok=True)
+    (options.output / "bench.md").write_text(report)
+    draw_chart(results, options.output / "bench.png")
+
+
+def _start_up(device: str) -> str:
+    seconds, megabytes = [], []
+    for _ in range(RANVIER_STARTS):
+        process = start_ranvier("ranvier", device, grpc_port="").process
+        assert process
+        with process:
+            seconds.append(time.monotonic() - process.started)
+            megabytes.append(psutil.Process(process.children()[0].pid).memory_info().rss / 1e6)
+    return f"With every bundled model: ready in {sorted(seconds)[RANVIER_STARTS // 2]:.1f} s, {max(megabytes):.0f} MB a worker."
+
+
+def _measure(workload: Workload, rounds: int, seconds: int) -> Result:
+    print(workload.title, flush=True)
+    ways = defaultdict(list)
+    for entry in workload.entries:  # a first trial warms each, and picks each contender's best set-up
+        ways[entry.name].append((_trial(workload, entry, 1, check=True), entry))
+    choose = min if workload.is_latency else max
+    entries = [choose(tried, key=lambda each: each[0])[1] for tried in ways.values()]
+    figures: dict[str, list[float]] = {entry.name: [] for entry in entries}
+    for turn in range(rounds):
+        for entry in entries[turn % len(entries) :] + entries[: turn % len(entries)]:
+            figures[entry.name].append(_trial(workload, entry, seconds))
+    print(*(f"  {name}: {' '.join(f'{value:.0f}' for value in values)}" for name, values in figures.items()), sep="\n")
+    return Result(workload, figures)
+
+
+def _trial(workload: Workload, entry: Entry, seconds: int, *, check: bool = False) -> float:
+    if entry.contender:
+        entry.contender.resume()
+    if check:
+        entry.check()
+    measurement = entry.trial(seconds)
+    if entry.contender:
+        _pause_when_idle(entry.contender)
+    return 1e6 * measurement.median_seconds if workload.is_latency else measurement.per_second
+
+
+def _pause_when_idle(contender: Contender) -> None:
+    """Requests that the last trial left behind must not count against the next."""
+    for _ in range(100):
+        before = contender.cpu_seconds()
+        time.sleep(0.06)
+        if contender.cpu_seconds() - before < 0.025:
+            break
+    contender.pause()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Each peer gets an environment of its own, with the ONNX Runtime that Ranvier has."""
+
+import shutil
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+from loadtest.processes import TOOLS
+
+FOLDER = Path(__file__).with_name(".environments")
+PACKAGES = {
+    "bentoml": ["bentoml==1.4.40", "uvloop", "httptools"],
+    "fastapi": ["fastapi", "uvicorn[standard]", "pillow"],
+    "mosec": ["mosec==0.9.8"],
+    "mlserver": ["mlserver==1.7.1"],
+    "triton": ["nvidia-pytriton==0.7.0"],
+    "spacy": ["spacy>=3.8,<3.9", "click", "pip"],
+}
+
+
+def programs_of(peer: str, device: str = "cpu") -> Path:
+    """The environment's `bin`, installed on first use."""
+    folder = FOLDER / f"{peer}-{device}"
+    python = folder / "bin" / "python"
+    if not (folder / "complete").exists():
+        runtime = "onnxruntime-gpu" if device == "cuda" else "onnxruntime"
+        packages = PACKAGES[peer] + ([] if peer == "spacy" else [f"{runtime}=={version(runtime)}", "orjson"])
+        subprocess.run([TOOLS / "uv", "venv", "--quiet", "--clear", "--python", TOOLS / "python", folder], check=True)
+        subprocess.run([TOOLS / "uv", "pip", "install", "--quiet", "--python", python, *packages], check=True)
+        if peer == "spacy":
+            _fetch_spacy_model(folder)
+        (folder / "complete").touch()
+    return python.parent
+
+
+def _fetch_spacy_model(folder: Path) -> None:
+    """It is not on PyPI."""
+    from_conda = [
+        "create",
+        "-qy",
+        "--no-deps",
+        "-p",
+        str(folder / "model"),
+        "-c",
+        "conda-forge",
+        "spacy-model-en_core_web_sm",
+    ]
+    from_spacy = [str(folder / "bin" / "python"), "-m", "spacy", "download", "en_core_web_sm"]
+    subprocess.run(["micromamba", *from_conda] if shutil.which("micromamba") else from_spacy, check=True)

@@ -1,0 +1,94 @@
+"""A mix of digits, reconstructions, tagging and tensors, with every answer checked.
+
+    locust -f loadtest/locustfile.py --headless -H http://127.0.0.1:3000 --shape steps --html reports/locust.html
+
+It exits with 1 when an objective is missed.
+"""
+
+import json
+import os
+import random
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+from locust import FastHttpUser, LoadTestShape, between, events, task
+from PIL import Image, ImageDraw, ImageFont
+
+STEPS = 5
+SENTENCES = {"The dog barked.": "DET", "She reads old books on the train.": "PRON", "Two birds flew away.": "NUM"}
+
+
+def picture(digit: int, size: int) -> bytes:
+    image, file = Image.new("L", (2 * size, 2 * size), 240), BytesIO()
+    ImageDraw.Draw(image).text((size, size), str(digit), 30, ImageFont.load_default(size), anchor="mm")
+    image.save(file, "PNG" if size < 100 else "JPEG")
+    return file.getvalue()
+
+
+SCANS = [(digit, picture(digit, size)) for digit in range(10) for size in (40, 55, 70)]
+PHOTOS = [(digit, picture(digit, 700)) for digit in range(10)]
+
+
+@events.init_command_line_parser.add_listener
+def add_options(parser: Any) -> None:
+    parser.add_argument("--shape", choices=["mixed", "steps", "soak"], default="mixed")
+    parser.add_argument("--peak-users", type=int, default=50)
+    parser.add_argument("--seconds", type=int, help="a minute for mixed, five for steps, and an hour for soak")
+    parser.add_argument("--max-p95-ms", type=float, default=100)
+    parser.add_argument("--max-failure-share", type=float, default=0)
+
+
+@events.quitting.add_listener
+def judge(environment: Any, **_: Any) -> None:
+    total, options = environment.stats.total, environment.parsed_options
+    p95 = total.get_response_time_percentile(0.95)
+    is_met = total.num_requests and p95 <= options.max_p95_ms and total.fail_ratio <= options.max_failure_share
+    print(
+        f"{total.num_requests} requests, {total.num_failures} failed, p95 {p95} ms: objectives {'met' if is_met else 'missed'}"
+    )
+    environment.process_exit_code = 0 if is_met else 1
+
+
+class Shape(LoadTestShape):
+    def tick(self) -> tuple[int, float] | None:
+        options: Any = self.runner and self.runner.environment.parsed_options
+        progress = self.get_run_time() / (options.seconds or {"mixed": 60, "steps": 300, "soak": 3600}[options.shape])
+        share = (int(progress * STEPS) + 1) / STEPS if options.shape == "steps" else 1
+        return (max(1, round(share * options.peak_users)), options.peak_users) if progress < 1 else None
+
+
+class Caller(FastHttpUser):
+    wait_time = between(0.02, 0.2)  # type: ignore[no-untyped-call]
+    default_headers = {"Authorization": f"Bearer {os.environ.get('RANVIER_API_KEYS', '').split(',')[0]}"}
+
+    def ask(self, path: str, body: bytes, is_right: Callable[[Any], bool], name: str | None = None) -> None:
+        with self.client.post(path, data=body, name=name, catch_response=True) as reply:
+            if reply.status_code == 200 and not is_right(reply.json()):
+                reply.failure("wrong answer")
+
+    @task(20)
+    def classify_scan(self) -> None:
+        digit, file = random.choice(SCANS)
+        self.ask("/v1/digits/classify", file, lambda reply: reply["results"][0]["digit"] == digit)
+
+    @task(1)
+    def classify_photo(self) -> None:
+        digit, file = random.choice(PHOTOS)
+        self.ask("/v1/digits/classify", file, lambda reply: reply["results"][0]["digit"] == digit, "photo")
+
+    @task(4)
+    def reconstruct(self) -> None:
+        self.ask("/v1/digits/reconstruct", random.choice(SCANS)[1], lambda reply: reply["results"][0]["error"] < 0.05)
+
+    @task(10)
+    def tag(self) -> None:
+        sentences = random.choices(list(SENTENCES), k=random.choice([1, 1, 1, 5, 40]))
+        body = json.dumps({"texts": [" ".join(sentences)]}).encode()
+        self.ask("/v1/text/tag", body, lambda reply: reply["results"][0]["tokens"][0]["tag"] == SENTENCES[sentences[0]])
+
+    @task(5)
+    def infer(self) -> None:
+        pixels = {"name": "pixels", "datatype": "FP32", "shape": [1, 784], "data": random.choices([0, 0, 0, 1], k=784)}
+        body = json.dumps({"inputs": [pixels]}).encode()
+        self.ask("/v2/models/digits-mlp/infer", body, lambda reply: abs(sum(reply["outputs"][0]["data"]) - 1) < 0.01)

@@ -1,0 +1,135 @@
+"""`make scaling`: each route through each interface, on a usual input and on one ten times its size."""
+
+import base64
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import grpc
+import numpy as np
+
+import ranvier
+from loadtest import drivers
+from loadtest.contenders import Contender, start_ranvier
+from loadtest.drills import picture_of
+from loadtest.drivers import Request
+from loadtest.processes import TOOLS
+from loadtest.workloads import tensor_request
+
+SENTENCE = "The committee met in Geneva on Tuesday, but it didn't reach a decision. "
+# A title, the route, the model, the task, and the inputs at a given scale.
+CASES: list[tuple[str, str, str, str, Callable[[int], list[Any]]]] = [
+    (
+        "classify 10 scans",
+        "digits/classify",
+        "digits-cnn",
+        "classify-digits",
+        lambda n: [picture_of("7", 100).body] * 10 * n,
+    ),
+    (
+        "classify a 1.2-megapixel photo",
+        "digits/classify",
+        "digits-cnn",
+        "classify-digits",
+        lambda n: [picture_of("7", round(1095 * n**0.5), "JPEG").body],
+    ),
+    (
+        "read a line of 5 digits",
+        "digits/read",
+        "digits-cnn",
+        "read-digits",
+        lambda n: [picture_of("80571" * n, 80).body],
+    ),
+    (
+        "reconstruct 10 scans",
+        "digits/reconstruct",
+        "digits-ae",
+        "reconstruct-digits",
+        lambda n: [picture_of("7", 100).body] * 10 * n,
+    ),
+    *(
+        (f"tag 1,500 words, `{model}`", "text/tag", model, "tag", lambda n: [SENTENCE * 100 * n])
+        for model in ("pos-transformer", "pos-rnn", "ner-transformer")
+    ),
+]
+
+
+def milliseconds(work: Callable[[], object], repeats: int = 7) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return 1000 * float(np.median(times))
+
+
+def peak_growth(server: Contender, request: Request) -> float:
+    """In megabytes, over what the worker held before."""
+    assert server.process
+    status = Path(f"/proc/{server.process.children()[0].pid}/status")
+    status.with_name("clear_refs").write_text("5")  # resets the peak
+
+    def peak() -> float:
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1000
+
+    before = peak()
+    drivers.post(server.url, request)
+    return peak() - before
+
+
+def from_the_command_line(model: str, task: str, inputs: list[Any]) -> float:
+    with TemporaryDirectory() as folder:
+        for number, given in enumerate(inputs):
+            name, content = (f"{number}.txt", given.encode()) if isinstance(given, str) else (f"{number}.png", given)
+            Path(folder, name).write_bytes(content)
+        command = [str(TOOLS / "ranvier"), "predict", model, folder, "--task", task]
+        return milliseconds(partial(subprocess.run, command, check=True, capture_output=True), repeats=1)
+
+
+def row(title: str, columns: list[list[float | None]]) -> None:
+    cells = ["" if small is None else f"{small:.3g} / {large:.3g}" for small, large in zip(*columns, strict=True)]
+    print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    lane, asgi = start_ranvier("ranvier"), start_ranvier("bentoml")
+    assert lane.process
+    assert asgi.process
+
+    def over_http(request: Request) -> list[float | None]:
+        growth = peak_growth(lane, request)
+        return [growth, *(milliseconds(partial(drivers.post, server.url, request)) for server in (lane, asgi))]
+
+    print(
+        "| Usual size / ten times that | Peak MB | `ranvier serve` ms | `bentoml serve` ms | gRPC ms | Python ms | `ranvier predict` ms |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    with lane.process, asgi.process, grpc.insecure_channel(lane.grpc) as channel:
+        for title, route, model, task, make in CASES:
+            predictor, columns = ranvier.load(model), []
+            for inputs in (make(1), make(10)):
+                listed = (
+                    {"texts": inputs} if task == "tag" else {"images": [base64.b64encode(i).decode() for i in inputs]}
+                )
+                served = over_http(Request(f"/v1/{route}", json.dumps(listed | {"model": model}).encode()))
+                in_process = milliseconds(partial(predictor.predict, inputs, task))
+                columns.append([*served, None, in_process, from_the_command_line(model, task, inputs)])
+            row(title, columns)
+        for form in ("json", "binary"):
+            columns = []
+            for batch in (np.random.default_rng(0).random((rows, 784), np.float32) for rows in (200, 2000)):
+                call = partial(
+                    channel.unary_unary(drivers.GRPC_METHOD), tensor_request("grpc", "digits-mlp", batch).body
+                )
+                served = over_http(tensor_request(form, "/v2/models/digits-mlp/infer", batch))
+                columns.append([*served, milliseconds(call) if form == "binary" else None, None, None])
+            row(f"infer 200 rows, {form}", columns)
+
+
+if __name__ == "__main__":
+    main()
