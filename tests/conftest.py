@@ -1,10 +1,9 @@
-import os
-
 import pytest
 from hypothesis import HealthCheck, settings
 
 from loadtest.processes import free_port
 from support import graphs
+from support.outside import IS_ALL_REQUIRED
 from support.servers import LAUNCHERS, Server
 
 settings.register_profile(
@@ -45,6 +44,6 @@ def need():
 
     def check(is_present, what):
         if not is_present:
-            (pytest.fail if os.environ.get("REQUIRE_EVERYTHING") else pytest.skip)(f"needs {what}")
+            (pytest.fail if IS_ALL_REQUIRED else pytest.skip)(f"needs {what}")
 
     return check

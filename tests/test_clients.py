@@ -17,12 +17,11 @@ from hypothesis.extra.numpy import arrays
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 
-from loadtest.processes import ROOT
 from support.graphs import ONNX_TYPES
+from support.outside import CLIENTS
 from support.pictures import digit, encoded, mnist_like
 from support.servers import ADMIN
 
-CLIENTS = ROOT / ".venv-clients" / "bin"  # `make clients`: these pin libraries that clash with ours
 TEXTS = ["", "naïve 日本語 👩‍🚀", "nul\0inside\0", '"\\\n']
 
 
@@ -171,7 +170,8 @@ def test_perf_analyzer(zoo, protocol, need, tmp_path):
     address = zoo.grpc if protocol == "grpc" else f"127.0.0.1:{zoo.port}"
     before = zoo.metric("ranvier_batch_rows_sum", model="double")
     command = [program, "-m", "double", "-i", protocol, "-u", address, "-b", "4", "--request-count", "50"]
-    printed = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=tmp_path)
+    libraries = {"LD_LIBRARY_PATH": str(next(CLIENTS.parent.rglob("cuda_runtime/lib")))}  # it links to CUDA, unused
+    printed = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=tmp_path, env=libraries)
     assert printed.returncode == 0, printed.stdout + printed.stderr
     assert zoo.metric("ranvier_batch_rows_sum", model="double") == before + 200
 

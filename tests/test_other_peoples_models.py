@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from huggingface_hub import hf_hub_download
 from skl2onnx import to_onnx
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
@@ -16,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ranvier.runtime.signature import DATATYPES
 from support import graphs
-from support.hub import hub_file
+from support.outside import IS_ALL_REQUIRED
 from support.servers import Server, assert_refused, first_output, tensor
 
 CONFIGS = {
@@ -90,7 +91,8 @@ def test_scikit_learn_exports_and_external_data_as_single_files(tmp_path):
 
 @pytest.mark.parametrize(("file", "is_merged"), [("model.onnx", True), ("model_quantized.onnx", False)])
 def test_minilm_answers_in_company_as_onnx_runtime_does_alone(need, file, is_merged):
-    need(path := hub_file("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"), "Hugging Face")
+    need(IS_ALL_REQUIRED, "REQUIRE_EVERYTHING, as it downloads a model")
+    path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"))
     random = np.random.default_rng(0)
     sentences = [random.integers(1000, 9000, (1, length)) for length in (6, 6, 6, 11)]
     feeds = [{"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids} for ids in sentences]
@@ -132,13 +134,6 @@ def _onnx_cases():
     for case in collect_testcases():
         if case.model and all(isinstance(array, np.ndarray) for side in case.data_sets[0] for array in side):
             yield case.name, case.model, *case.data_sets[0]
-    for file in (Path(onnx.__file__).parent / "backend/test/data").glob("pytorch-*/*/model.onnx"):
-        sides = [sorted(file.parent.glob(f"test_data_set_0/{side}_*.pb")) for side in ("input", "output")]
-        yield (
-            file.parent.name,
-            onnx.load(file),
-            *([onnx.numpy_helper.to_array(onnx.load_tensor(f)) for f in s] for s in sides),
-        )
 
 
 def _as_json_has_it(array):

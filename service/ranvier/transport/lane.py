@@ -25,7 +25,7 @@ _NOT_PLAIN = (b"transfer-encoding", b"expect", b"upgrade")
 
 def lane_for(gateway: Gateway) -> Callable[..., "Lane"]:
     """The protocol factory. Clients repeat their heads byte for byte, so each is parsed only once."""
-    return partial(Lane, gateway, lru_cache(maxsize=1024)(partial(_read_head, gateway)))
+    return partial(Lane, gateway, lru_cache(maxsize=1024)(partial(read_head, gateway)))
 
 
 class Lane(GuardedProtocol):
@@ -153,7 +153,7 @@ class _Fields:
         self.heads += 1
 
 
-def _read_head(gateway: Gateway, raw: bytes) -> Head | None:
+def read_head(gateway: Gateway, raw: bytes) -> Head | None:
     """None for a request that is not the lane's."""
     fields = _Fields()
     parser = httptools.HttpRequestParser(fields)

@@ -1,0 +1,69 @@
+PYTHON ?= python3
+DEVICE ?= cpu
+BIN := $(CURDIR)/.venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+export PATH := $(BIN):$(PATH)
+
+.PHONY: serve test lint clients bench drills scaling accuracy locust fuzz image-test protocol docs constraints
+
+serve: .venv/serving-$(DEVICE)
+	$(BIN)/ranvier serve $(ARGS)
+
+test: .venv/developing
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/developing
+	$(BIN)/python -m loadtest.bench --device $(DEVICE) $(ARGS)
+
+drills scaling accuracy: .venv/developing
+	$(BIN)/python -m loadtest.$@ $(ARGS)
+
+# Against a server that is already running.
+locust: .venv/developing
+	mkdir -p reports
+	$(BIN)/locust -f loadtest/locustfile.py --headless --only-summary -H http://127.0.0.1:3000 --html reports/locust.html $(ARGS)
+
+fuzz: .venv/developing
+	$(INSTALL) atheris
+	$(BIN)/python tests/fuzz_parsers.py -max_total_time=300 $(ARGS)
+
+image-test: .venv/developing
+	deploy/image-test.sh
+
+protocol: .venv/developing
+	cd service/ranvier/protocol && $(BIN)/python -m grpc_tools.protoc -I. --descriptor_set_out=inference.binpb inference.proto
+
+docs: .venv/developing
+	$(BIN)/python -m ranvier_training.model_table > docs/models.md
+
+# KServe's client and perf_analyzer, for the tests. They pin libraries that clash with ours.
+clients: .venv/developing
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-clients
+	$(BIN)/uv pip install --quiet --python .venv-clients/bin/python kserve==0.21.0 tritonclient==2.51.0 nvidia-cuda-runtime-cu12
+
+# Pins what is installed now.
+constraints:
+	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+# The two ONNX Runtime builds overwrite each other's files, so only one may be installed.
+.venv/serving-%: pyproject.toml constraints.txt | $(BIN)/uv
+	test ! -e .venv/serving-$(if $(filter cuda,$*),cpu,cuda) || $(BIN)/uv pip uninstall --python $(BIN)/python onnxruntime onnxruntime-gpu
+	$(INSTALL) --editable ".[$*]"
+	rm -f .venv/serving-*
+	touch $@
+
+# PyTorch comes through pip, which follows a machine's own settings for where to find its CPU build.
+.venv/developing: .venv/serving-$(DEVICE)
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt torch
+	$(INSTALL) --editable ".[$(DEVICE),train,dev]"
+	touch $@

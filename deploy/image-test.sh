@@ -1,0 +1,40 @@
+#!/bin/sh
+# Builds the CPU image with buildah, which needs no Docker engine, runs it, and calls its routes. Run it as root.
+# With no BASE image given, it makes one with debootstrap. BUILD_OPTIONS go to `buildah build`.
+set -eu
+cd "$(dirname "$0")/.."
+scratch="$(mktemp -d)"
+port="${PORT:-3999}"
+export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=vfs
+buildah="buildah --root $scratch/storage --runroot $scratch/run"
+trap 'if [ -n "${server:-}" ]; then kill "$server" || true; wait; fi; rm -rf "$scratch"' EXIT
+
+if [ -z "${BASE:-}" ]; then
+    debootstrap --variant=minbase --include=python3-venv,ca-certificates bookworm "$scratch/debian" ${MIRROR:-} >/dev/null
+    rm -rf "$scratch"/debian/var/cache/apt/archives/*.deb "$scratch"/debian/var/lib/apt/lists/* \
+        "$scratch"/debian/usr/share/doc "$scratch"/debian/usr/share/locale "$scratch"/debian/usr/share/man
+    empty="$($buildah from scratch)"
+    $buildah add --quiet "$empty" "$scratch/debian" /
+    $buildah config --env PATH=/usr/sbin:/usr/bin "$empty"
+    $buildah commit --quiet "$empty" base
+    BASE=localhost/base
+fi
+$buildah build --format docker --build-arg "BASE=$BASE" --target cpu --tag ranvier ${BUILD_OPTIONS:-} .
+
+container="$($buildah from localhost/ranvier)"
+megabytes="$(du --summarize --apparent-size --block-size=1MB "$($buildah mount "$container")" | cut -f1)"
+echo "size: $megabytes MB"
+test "$megabytes" -lt 600
+test "$($buildah run "$container" -- id -u)" != 0
+
+inside="$buildah run --env RANVIER_PORT=$port --env RANVIER_HOST=127.0.0.1 $container --"
+$inside ranvier serve &
+server=$!
+url="http://127.0.0.1:$port"
+curl --silent --fail --retry 60 --retry-delay 1 --retry-connrefused "$url/readyz"
+$inside python /opt/healthcheck.py
+curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/classify" | grep '"digit":7'
+curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/reconstruct" | grep -o '"anomalous":false'
+curl --silent --fail --data 'Dogs bark' "$url/v1/text/tag" | grep '"tag":"NOUN"'
+curl --silent --fail "$url/" | grep '<title>'
+echo "the image serves"

@@ -1,0 +1,8 @@
+#!/bin/sh
+# Installs Ranvier into the image, with the extra that is named: cpu or cuda.
+set -eu
+/opt/installer/bin/uv pip install --no-cache --python /opt/ranvier/bin/python --constraint constraints.txt ".[$1]"
+cd /opt/ranvier/lib/python3*/site-packages
+rm -rf onnx/backend/test onnxruntime/transformers cv2/data
+# Leaves bytecode for the modules that a server imports and no others: a quick start at a fraction of the size.
+PYTHONDONTWRITEBYTECODE= /opt/ranvier/bin/python -c "import ranvier.cli, ranvier.server, ranvier.transport.grpc_server"

@@ -1,0 +1,7 @@
+global:
+  scrape_interval: 5s
+scrape_configs:
+  - job_name: ranvier
+    # Where the server has API keys, add: authorization: {credentials_file: /path/to/a/key}
+    static_configs:
+      - targets: ["ranvier:3000"]

@@ -1,0 +1,52 @@
+"""The bundled models on the full test sets, through the HTTP routes. These need RANVIER_DATA_DIR."""
+
+import os
+
+import pytest
+
+import ranvier
+from ranvier_training.evaluation import asking, examine
+from support.servers import Server
+
+EWT = "UD English-EWT test"
+AT_LEAST = {
+    "digits-perceptron": {("MNIST test", "accuracy"): 0.92},
+    "digits-mlp": {("MNIST test", "accuracy"): 0.983},
+    "digits-rnn": {("MNIST test", "accuracy"): 0.988},
+    "digits-cnn": {
+        ("MNIST test", "accuracy"): 0.995,
+        ("Swiss scans, unseen writers (test)", "accuracy"): 0.98,
+        ("synthetic: lines of five of those scans, shaded", "share of lines exactly right"): 0.9,
+        **{(f"synthetic: {kind}", "share called no digit"): 0.9 for kind in ("noise", "scribbles", "letters")},
+    },
+    "digits-ae": {},
+    "pos-rnn": {(f"{EWT}, gold tokens", "accuracy"): 0.945},
+    "pos-transformer": {(f"{EWT}, gold tokens", "accuracy"): 0.963, (f"{EWT}, raw text", "word F1"): 0.985},
+    "ner-transformer": {("Universal NER English-EWT test, gold tokens", "span F1"): 0.78},
+}
+AT_MOST = {
+    "digits-ae": {("MNIST test", "mean squared error"): 0.006},
+    "digits-cnn": {("MNIST test", "calibration error"): 0.02, ("MNIST test", "share called no digit"): 0.003},
+}
+
+pytestmark = pytest.mark.skipif(not os.environ.get("RANVIER_DATA_DIR"), reason="needs RANVIER_DATA_DIR")
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server() as server:
+        yield server
+
+
+@pytest.mark.parametrize("name", AT_LEAST)
+def test_a_model_meets_its_targets_and_its_manifest_is_true(server, name):
+    model = ranvier.load(name)
+    exams = examine.on_public_data(model, asking.over_http(server.url, name), "test")
+    scores = {(exam.data, metric): value for exam in exams for metric, value in exam.scores.items()}
+    assert scores == pytest.approx(
+        {(score.data, score.metric): score.value for score in model.model.manifest.scores}, abs=0.005
+    )
+    assert {key: scores[key] for key, least in AT_LEAST[name].items() if scores[key] < least} == {}
+    assert {key: scores[key] for key, most in AT_MOST.get(name, {}).items() if scores[key] > most} == {}
+    scenes = [value for (data, _), value in scores.items() if data.startswith("synthetic: those scans")]
+    assert all(value > scenes[0] - 0.02 for value in scenes)

@@ -1,0 +1,209 @@
+"""Each architecture is trained on tiny data, exported, and used as a user would."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from transformers import BertConfig, BertModel, BertTokenizer
+
+import ranvier
+from ranvier.errors import SetupError
+from ranvier.settings import bundled_models
+from ranvier_training import fit
+from ranvier_training.commands import train as train_command
+from ranvier_training.export.publish import publish
+from ranvier_training.fit import Run
+from ranvier_training.lessons.trained import Serving
+from ranvier_training.recipes import pos_rnn
+from support import datasets
+from support.pictures import digit, saved
+from support.servers import Server, until
+from support.servers import ranvier as command
+
+SHAPES = {"ring": 0, "hook": 7, "bow": 8}
+torch.set_num_threads(1)
+
+
+@pytest.fixture
+def train(tmp_path):
+    def run(recipe, data, *changes, **options):
+        output = tmp_path / "models"
+        train_command(
+            recipe, data, output=output, changes=list(changes), checkpoints=tmp_path / "checkpoints", **options
+        )
+        return ranvier.load(output / options.get("name", recipe))
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return datasets.images(tmp_path_factory.mktemp("shapes"), SHAPES)
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("encoder")
+    words = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        "old",
+        "truly",
+        ",",
+        "loa",
+        "##thes",
+        "loves",
+        "hates",
+        "adores",
+    ]
+    words += [word.lower() for word in datasets.SUBJECTS + datasets.PLACES]
+    BertTokenizer({word: index for index, word in enumerate(words)}).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    BertModel(BertConfig(vocab_size=len(words), **sizes)).save_pretrained(folder)
+    return str(folder)
+
+
+def tags(model, text):
+    return [token["tag"] for token in model.predict([text])[0]["tokens"]]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changes"),
+    [
+        ("digits-perceptron", []),
+        ("digits-mlp", ["network.hidden=[32]"]),
+        ("digits-cnn", ["network.stages=[[4],[8]]"]),
+        ("digits-rnn", ["network.hidden=32"]),
+        ("digits-rnn", ["network.hidden=32", "network.cell=gru", "network.depth=2"]),
+        ("digits-rnn", ["network.hidden=32", "network.cell=plain", "network.bidirectional=true"]),
+    ],
+)
+def test_a_classifier_learns_the_users_own_labels(train, shapes, recipe, changes):
+    model = train(recipe, shapes, "schedule.epochs=3", *changes, start="scratch")
+    assert [result["label"] for result in model.predict([digit(value) for value in SHAPES.values()])] == list(SHAPES)
+
+
+def test_an_autoencoder_rebuilds_what_it_learned_better_than_anything_else(train, shapes):
+    known, unknown = train("digits-ae", shapes, "schedule.epochs=3").predict([digit(0), digit(4)])
+    assert known["error"] < unknown["error"] / 2
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changes"), [("pos-rnn", ["network.hidden=16"]), ("pos-transformer", ["network.depth=1"])]
+)
+def test_a_tagger_learns_the_users_own_tags(train, tmp_path, recipe, changes):
+    model = train(recipe, datasets.conllu(tmp_path / "a.conllu"), "schedule.epochs=8", *changes)
+    assert tags(model, "Cy hates Lima") == ["WHO", "DOES", "WHERE"]
+
+
+def test_a_pretrained_encoder_is_fine_tuned_for_entities_and_for_texts(train, tmp_path, encoder):
+    faster = "schedule.learning_rate=0.01", "schedule.batch_size=100"
+    tagger = train("ner-transformer", datasets.iob2(tmp_path / "a.iob2"), *faster, pretrained=encoder)
+    entities = tagger.predict(["Bob loathes Old Rome"])[0]["entities"]
+    assert [(entity["text"], entity["label"]) for entity in entities] == [("Bob", "FAN"), ("Old Rome", "CITY")]
+    classifier = train("text-classifier", datasets.texts(tmp_path / "a.csv"), *faster, pretrained=encoder)
+    assert [result["label"] for result in classifier.predict(["Ann adores Oslo", "Ann loathes Oslo"])] == [
+        "warm",
+        "cold",
+    ]
+
+
+def test_a_running_server_picks_up_what_is_trained(train, tmp_path):
+    train("rows-classifier", datasets.rows(tmp_path / "rows.csv"), "schedule.epochs=2")
+    with Server(models=tmp_path / "models") as server:
+        results = server.post("/v1/rows/classify", json={"rows": [[0.4, 500], [2.6, 20], [1]]}).json()["results"]
+        assert [result.get("label") for result in results] == ["slim", "wide", None]
+        assert "width, mass" in results[2]["error"]
+        train("text-classifier", datasets.texts(tmp_path / "texts.csv"))
+        until(lambda: server.get("/v2/models/text-classifier/ready").status_code == 200)
+        results = server.post("/v1/text/classify", json={"texts": ["Dee hates Rome", "Cy loves Lima. " * 200]}).json()[
+            "results"
+        ]
+        assert [result["label"] for result in results] == ["cold", "warm"]
+
+
+def test_the_bundled_cnn_is_fine_tuned_and_keeps_what_it_knew(tmp_path):
+    """This writer's 9 has the shape of a 4."""
+    data = datasets.images(
+        tmp_path / "scans", {str(value): value for value in range(10) if value != 4} | {"9": 4, "4": 9}, 4
+    )
+    printed = json.loads(
+        command("train", "digits-cnn", "--data", data, "--set", "schedule.epochs=3", cwd=tmp_path).stdout
+    )
+    assert printed["scores"][0]["data"] == "scans, held out from training"
+    results = ranvier.load(tmp_path / printed["path"]).predict([digit(4), digit(2), torch.rand(40, 40).numpy()])
+    assert [result["digit"] for result in results] == [9, 2, None]
+
+
+def test_training_goes_on_from_an_earlier_version_and_never_overwrites_it(train, tmp_path):
+    data = datasets.conllu(tmp_path / "a.conllu")
+    first = train("pos-rnn", data, "schedule.epochs=8", "network.hidden=16").model
+    before = first.path.read_bytes()
+    second = train(
+        "pos-rnn", data, "schedule.epochs=1", "schedule.learning_rate=1e-9", "network.hidden=16", start="pos-rnn"
+    )
+    assert (second.model.version, first.path.read_bytes()) == ("2", before)
+    assert tags(second, "Cy hates Lima") == ["WHO", "DOES", "WHERE"]
+    assert "--from pos-rnn" in second.model.manifest.command
+    with pytest.raises(SetupError, match="another shape"):
+        train("pos-rnn", data, start="pos-rnn")
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    data = datasets.conllu(tmp_path / "a.conllu")
+    recipe = replace(pos_rnn.RECIPE, network=replace(pos_rnn.RECIPE.network, hidden=8), schedule=fit.Schedule(3, 400))
+    unbroken = recipe.train(Run(tmp_path / "one", data=data)).network.state_dict()
+
+    def save_then_stop(*arguments, save=fit.save):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(fit, "save", save_then_stop)
+        recipe.train(Run(tmp_path / "two", data=data))
+    torch.testing.assert_close(
+        recipe.train(Run(tmp_path / "two", data=data)).network.state_dict(), unbroken, rtol=0, atol=0
+    )
+
+
+def test_an_export_that_padding_would_change_is_not_written(tmp_path):
+    class ReadsPadding(Serving):
+        def forward(self, features):
+            vectors = self.network(features).sum(dim=2)
+            return (vectors - vectors.mean(dim=1, keepdim=True),)
+
+    recipe = replace(pos_rnn.RECIPE, network=replace(pos_rnn.RECIPE.network, hidden=8), schedule=fit.Schedule(1, 400))
+    trained = recipe.train(Run(tmp_path, data=datasets.conllu(tmp_path / "a.conllu")))
+    with pytest.raises(SetupError, match="parity"):
+        publish(
+            replace(trained, network=ReadsPadding(trained.network.network.embed.table)), tmp_path / "m", lambda _: []
+        )
+    assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [("network.cel=gru", "no setting 'cel'"), ("network.cell=tree", "'lstm'"), ("schedule.epochs=0", "greater")],
+)
+def test_a_bad_setting_names_its_cause(train, shapes, change, words):
+    with pytest.raises(SetupError, match=words):
+        train("digits-rnn", shapes, change)
+
+
+def test_evaluate_writes_a_report_in_which_names_stay_text(tmp_path):
+    data = datasets.images(tmp_path / "scans", {"3": 3, "5": 5, "<i>&": 8}, 2)
+    (data / "3" / "<script>.png").write_bytes(saved(digit(5)))
+    printed = json.loads(command("evaluate", bundled_models() / "digits-cnn", "--data", data, cwd=tmp_path).stdout)
+    assert printed["scores"] == [{"data": "scans", "metric": "accuracy", "value": pytest.approx(4 / 7)}]
+    report = (tmp_path / printed["report"]).read_text()
+    assert (report.count("<img"), "&lt;script&gt;.png" in report, "<script>" in report, "<i>" in report) == (
+        3,
+        True,
+        False,
+        False,
+    )
