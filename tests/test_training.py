@@ -89,7 +89,7 @@ def test_a_classifier_learns_the_users_own_labels(train, shapes, recipe, changes
 
 
 def test_an_autoencoder_rebuilds_what_it_learned_better_than_anything_else(train, shapes):
-    known, unknown = train("digits-ae", shapes, "schedule.epochs=3").predict([digit(0), digit(4)])
+    known, unknown = train("digits-ae", shapes, "schedule.epochs=8").predict([digit(0, 60), digit(4, 60)])
     assert known["error"] < unknown["error"] / 2
 
 

@@ -21,7 +21,8 @@ def read_texts(path: Path) -> list[Labelled]:
     if named_label is None and len(others) != 1:
         raise SetupError(f"{path}: cannot tell which column holds the labels; give it the header 'label'")
     label = others[0] if named_label is None else named_label
-    rows = _without_header(rows, has_header=all(row.cells[label].casefold() != header[label] for row in rows[1:]))
+    is_a_label_too = any(row.cells[label].casefold() == header[label] for row in rows[1:])
+    rows = _without_header(rows, has_header=named_label is not None or not is_a_label_too)
     return in_one_spelling(
         [Labelled(_cell(path, row, text, "text"), _label(path, row, label), _place(path, row)) for row in rows]
     )
