@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import onnx
 import torch
 
+from ranvier.memory import keep_scratch_memory
 from ranvier.runtime.probes import seconds_per_run
 from ranvier.runtime.session import Hardware, Session
 from ranvier.runtime.signature import Tensors
@@ -26,6 +27,7 @@ def try_int8(trained: Trained, graph: onnx.ModelProto) -> tuple[onnx.ModelProto 
     if sum(len(inputs) for inputs, _ in trained.validation) < 100 / MOST_POINTS_LOST:
         return None, "the validation data is too small to show that int8 loses nothing"
     candidate = _quantised(trained, graph)
+    keep_scratch_memory()  # as a server does, or page faults would decide the comparison
     inputs = {trained.input_name: examples(trained, 32, 16).numpy()}
     sessions = [Session(each, Hardware()) for each in (graph, candidate)]
     rounds = [[seconds_per_run(session, [trained.output_names[0]], inputs) for session in sessions] for _ in range(3)]
