@@ -1,7 +1,7 @@
 PYTHON ?= python3
 DEVICE ?= cpu
 BIN := $(CURDIR)/.venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 export PATH := $(BIN):$(PATH)
 
 .PHONY: serve test lint clients bench drills scaling accuracy locust fuzz image-test protocol docs constraints

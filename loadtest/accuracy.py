@@ -41,9 +41,8 @@ def main() -> None:
             )
             for our_exam, their_exam in zip(*exams, strict=True):
                 for metric, value in our_exam.scores.items():
-                    print(
-                        f"| {our_exam.data} | {metric} | {value:.4f} | {their_exam.scores[metric]:.4f} | spaCy `en_core_web_sm` |"
-                    )
+                    figures = f"{value:.4f} | {their_exam.scores[metric]:.4f}"
+                    print(f"| {our_exam.data} | {metric} | {figures} | spaCy `en_core_web_sm` |")
 
 
 if __name__ == "__main__":

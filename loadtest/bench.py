@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -62,7 +63,7 @@ def _start_up(device: str) -> str:
         with process:
             seconds.append(time.monotonic() - process.started)
             megabytes.append(psutil.Process(process.children()[0].pid).memory_info().rss / 1e6)
-    return f"With every bundled model: ready in {sorted(seconds)[RANVIER_STARTS // 2]:.1f} s, {max(megabytes):.0f} MB a worker."
+    return f"With every bundled model: ready in {median(seconds):.1f} s, {max(megabytes):.0f} MB a worker."
 
 
 def _measure(workload: Workload, rounds: int, seconds: int) -> Result:

@@ -60,10 +60,10 @@ def overload(seconds: int = 60) -> str:
     served = sum(status == 200 and ended <= seconds for status, _, ended in replies) / seconds
     refusals = [wait for status, wait, _ in replies if status == 503]
     return (
-        f"{3 * capacity:.0f} requests/s for {seconds} s against a capacity of {capacity:.0f}: {served / capacity:.0%} of "
-        f"capacity succeeded; statuses {sorted({status for status, _, _ in replies})}; median 503 in "
-        f"{1000 * median(refusals):.0f} ms; slowest /livez {1000 * max(health):.0f} ms; memory {memory[len(memory) // 6]:.0f} MB "
-        f"after {seconds // 6} s and {memory[-1]:.0f} MB at the end"
+        f"{3 * capacity:.0f} requests/s for {seconds} s against a capacity of {capacity:.0f}: "
+        f"{served / capacity:.0%} of capacity succeeded; statuses {sorted({status for status, _, _ in replies})}; "
+        f"median 503 in {1000 * median(refusals):.0f} ms; slowest /livez {1000 * max(health):.0f} ms; "
+        f"memory {memory[len(memory) // 6]:.0f} MB after {seconds // 6} s and {memory[-1]:.0f} MB at the end"
     )
 
 

@@ -26,7 +26,9 @@ def programs_of(peer: str, device: str = "cpu") -> Path:
         runtime = "onnxruntime-gpu" if device == "cuda" else "onnxruntime"
         packages = PACKAGES[peer] + ([] if peer == "spacy" else [f"{runtime}=={version(runtime)}", "orjson"])
         subprocess.run([TOOLS / "uv", "venv", "--quiet", "--clear", "--python", TOOLS / "python", folder], check=True)
-        subprocess.run([TOOLS / "uv", "pip", "install", "--quiet", "--python", python, *packages], check=True)
+        subprocess.run(
+            [TOOLS / "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages], check=True
+        )
         if peer == "spacy":
             _fetch_spacy_model(folder)
         (folder / "complete").touch()

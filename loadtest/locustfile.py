@@ -44,9 +44,8 @@ def judge(environment: Any, **_: Any) -> None:
     total, options = environment.stats.total, environment.parsed_options
     p95 = total.get_response_time_percentile(0.95)
     is_met = total.num_requests and p95 <= options.max_p95_ms and total.fail_ratio <= options.max_failure_share
-    print(
-        f"{total.num_requests} requests, {total.num_failures} failed, p95 {p95} ms: objectives {'met' if is_met else 'missed'}"
-    )
+    verdict = "met" if is_met else "missed"
+    print(f"{total.num_requests} requests, {total.num_failures} failed, p95 {p95} ms: objectives {verdict}")
     environment.process_exit_code = 0 if is_met else 1
 
 

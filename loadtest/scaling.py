@@ -105,9 +105,7 @@ def main() -> None:
         growth = peak_growth(lane, request)
         return [growth, *(milliseconds(partial(drivers.post, server.url, request)) for server in (lane, asgi))]
 
-    print(
-        "| Usual size / ten times that | Peak MB | `ranvier serve` ms | `bentoml serve` ms | gRPC ms | Python ms | `ranvier predict` ms |"
-    )
+    print("| Input | Peak MB | `ranvier serve` | `bentoml serve` | gRPC | Python | `ranvier predict` |")
     print("|---|---|---|---|---|---|---|")
     with lane.process, asgi.process, grpc.insecure_channel(lane.grpc) as channel:
         for title, route, model, task, make in CASES:

@@ -67,9 +67,10 @@ def workloads(contenders: Sequence[Contender], spacy: Spacy | None, device: str)
     bare = Entry(BARE, partial(_bare, "digits-mlp", 64, 64, device))
     yield Workload("MLP, 64 rows binary, 16 connections", 0.8, [*entries(as_binary, 64, 16), bare], BARE)
     yield Workload("MLP, 1 row JSON, 1 connection: median latency", 1, entries(as_json, 1, 1), unit="µs")
-    cnn = _tensor_entry(ranvier, "binary", "/v2/models/digits-cnn/infer", "digits-cnn", 1, 64)
-    bare_cnn = [Entry(BARE, partial(_bare, "digits-cnn", rows, 1, device)) for rows in (4, 8, 16, 32, 64)]
-    yield Workload("CNN, 1 row binary, 64 connections", 0.85, [cnn, *bare_cnn], BARE)
+    for rows, title in ((1, "1 row"), (16, "16 rows")):
+        cnn = _tensor_entry(ranvier, "binary", "/v2/models/digits-cnn/infer", "digits-cnn", rows, 64)
+        bare_cnn = [Entry(BARE, partial(_bare, "digits-cnn", size, rows, device)) for size in (8, 16, 32, 64)]
+        yield Workload(f"CNN, {title} binary, 64 connections", 0.85, [cnn, *bare_cnn], BARE)
     for form, title in (("pixels", "28x28 pixels"), ("picture", "a 100-pixel PNG scan")):
         classifiers = [_digit_entry(contender, form) for contender in contenders if form in contender.paths]
         yield Workload(f"`/v1/digits/classify`, {title}", 3, classifiers)

@@ -34,7 +34,8 @@ def with_ballast(factor, megabytes):
 def heavy(layers):
     """Mergeable, and about a third of a millisecond a row for each layer."""
     steps = " ".join(f"h{index + 1} = MatMul(h{index}, mix)" for index in range(layers))
-    body = f"first = MatMul(x, spread) h0 = Reshape(first, square) {steps} y = ReduceMean<axes=[1,2],keepdims=0>(h{layers})"
+    last = f"y = ReduceMean<axes=[1,2],keepdims=0>(h{layers})"
+    body = f"first = MatMul(x, spread) h0 = Reshape(first, square) {steps} {last}"
     weights = {
         "spread": np.ones((3, 256 * 256), np.float32),
         "square": [-1, 256, 256],

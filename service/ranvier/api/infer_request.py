@@ -5,7 +5,7 @@ A client sends the same envelope again and again, so each is validated once and 
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import orjson
 from pydantic import ValidationError
@@ -99,7 +99,7 @@ def _read_envelope(signature: Signature, document: Any) -> tuple[Plan, str | Non
             )
     except (KeyError, TypeError, AttributeError, IndexError, orjson.JSONDecodeError, ValidationError):
         pass
-    _explain(document)
+    raise _explain(document)
 
 
 def _part(parent: Any, key: str) -> bytes | None:
@@ -107,13 +107,13 @@ def _part(parent: Any, key: str) -> bytes | None:
     return None if value is None else value.mini
 
 
-def _explain(document: Any) -> NoReturn:
+def _explain(document: Any) -> BadInput:
     """Only a faulty request pays for a look at the whole."""
     try:
         InferRequest.model_validate(document.as_dict())
     except ValidationError as error:
-        raise BadInput(describe(error)) from None
-    raise BadInput("the body is not an inference request")
+        return BadInput(describe(error))
+    return BadInput("the body is not an inference request")
 
 
 @lru_cache(maxsize=256)

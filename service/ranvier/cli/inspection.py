@@ -53,7 +53,7 @@ def _speeds(model: Model, probe: Probe) -> Iterator[str]:
             seconds = seconds_per_run(model.session, list(model.signature.outputs), probe.inputs(rows))
         except BadInput:
             return
-        yield f"  speed   batch of {rows}: {seconds * 1e3:.3f} ms a run, {rows / seconds:,.0f} rows a second on one thread"
+        yield f"  speed   batch of {rows}: {seconds * 1e3:.3f} ms a run, {rows / seconds:,.0f} rows/s on one thread"
 
 
 def _curl(model: Model, probe: Probe) -> str:

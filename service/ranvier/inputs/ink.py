@@ -48,18 +48,12 @@ def peak(image: Gray) -> float:
 
 
 def edge_of(image: Gray) -> Gray:
-    return image.take(_edge_indices(image.shape))
-
-
-def window(height: int, width: int) -> Gray:
-    return np.ones((height, width), np.uint8)
+    return np.concatenate((image[0], image[-1], image[:, 0], image[:, -1]))
 
 
 @lru_cache(maxsize=256)
-def _edge_indices(shape: tuple[int, int]) -> NDArray[np.intp]:
-    height, width = shape
-    across, down = np.arange(width), np.arange(height) * width
-    return np.concatenate([across, across + down[-1], down, down + width - 1])
+def window(height: int, width: int) -> Gray:
+    return np.ones((height, width), np.uint8)
 
 
 def _minus(image: Gray, level: float) -> Gray:

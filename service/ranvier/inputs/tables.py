@@ -39,7 +39,7 @@ def read_table(text: str, name: str) -> list[Row]:
     for line, cells in rows:
         if len(cells) < filled or any(cells[width:]):
             raise BadInput(
-                f"{name}, line {line}: {len(cells)} cells where other rows have {width}; quote a cell that holds '{separator}'"
+                f"{name}, line {line}: {len(cells)} cells, not {width}; quote any cell that holds '{separator}'"
             )
         cells += [""] * (width - len(cells))
     used = [column for column in range(width) if any(row.cells[column] for row in rows)]

@@ -24,33 +24,31 @@ _MAY_END_A_SENTENCE = "etc|inc|corp|co|ltd|bros|jan|feb|aug|sep|sept|oct|nov|dec
 _PREFIXES = "e|anti|bi|co|counter|cross|de|ex|inter|intra|mid|mis|multi|neo|non|over|post|pre|pro|re|semi|sub|un|vice"
 _NEGATED = "do|does|did|is|are|was|were|has|have|had|could|should|would|ca|wo|ai"
 
-_WORD = regex.compile(
-    "|".join(
-        [
-            # Words that people write as one: don|t, can|not, gon|na, I|m, that|s.
-            rf"(?:{_NEGATED})(?=nt{_END})|can(?=not{_END})|(?:gon|wan)(?=na{_END})|(?:got|out)(?=ta{_END})",
-            rf"i(?=(?:m|ve){_END})|(?:that|what|there)(?=s{_END})|(?:you|they)(?=(?:re|ve){_END})|a(?=lot{_END})",
-            r"(?:(?:https?|ftp)://|www\.|mailto:)[^\s<>\"“”]*[\w/=#]",
-            r"\w[\w.+&-]{0,63}@\w[\w.-]{0,250}\w",  # an email address
-            rf"[\w-]{{1,63}}(?:\.[\w-]{{1,63}}){{0,4}}\.(?:com|org|net|edu|gov|docx?|xlsx?|pdf|html?|jpg|txt){_END}",
-            r"(?<!\w)[@#]\p{L}\w*",
-            rf"(?:\p{{L}}\.){{2,8}}(?=[ \t]*\S)|\p{{L}}(?:\.\p{{L}}){{1,7}}{_END}",  # U.S., e.g.
-            rf"(?:{_TITLES}|(?-i:[A-HJ-Z]))\.(?!\.)(?=[ \t]*\S)",
-            rf"(?:{_MAY_END_A_SENTENCE})\.(?=[ \t]*(?-i:[^\s.\p{{Lu}}]))",
-            rf"(?:\d{{3}}[-/.])?\d{{3}}-\d{{4}}{_END}|\d-\d{{4}}{_END}|\d{{5}}-\d{{4}}{_END}",  # telephone, postcode
-            rf"\d{{1,4}}([-/])\d{{1,2}}\1\d{{1,4}}{_END}|\d{{1,2}}/\d{{1,4}}{_END}",  # dates and fractions
-            rf"\d{{1,4}}(?:st|nd|rd|th|{_APOSTROPHE}?s){_END}|{_APOSTROPHE}\d\ds?{_END}",
-            r"(?:(?<![\w.])\.)?\d+(?:[.,:]\d+)*",
-            rf"[bw]/[co]{_END}|w/|\p{{L}}{{1,2}}&\p{{L}}{{1,2}}{_END}",
-            _CLITIC,
-            rf"(?:(?:{_PREFIXES})-(?=\p{{L}}))?{_LETTER}(?:(?!{_CLITIC})(?:{_LETTER}|[_'’\u00ad](?=\p{{L}})))*",
-            r"[:;=]-?[()](?![()\w])|[:;]-?[DP](?!\w)|<3(?!\d)",  # emoticons
-            r"[.!?]+|[-=_*~+]{2,}|<+|>+|\$+|,+",
-            r"(?![\s\p{Cc}\p{Cf}])\X",  # any other character as a reader sees it: a family emoji is one
-        ]
-    ),
-    regex.IGNORECASE,
-)
+_KINDS_OF_WORD = [  # the first that matches wins
+    # Most words are plain, and skip the rest: all but those that end as the next two lines' do.
+    r"(?-i:[A-Z]?[a-z]{1,40}+(?=[ ,])(?<!nt|not|[nt]a|[Ii]m|[vr]e|(?:at|re)s|lot))",
+    # Words that people write as one: don|t, can|not, gon|na, I|m, that|s.
+    rf"(?:{_NEGATED})(?=nt{_END})|can(?=not{_END})|(?:gon|wan)(?=na{_END})|(?:got|out)(?=ta{_END})",
+    rf"i(?=(?:m|ve){_END})|(?:that|what|there)(?=s{_END})|(?:you|they)(?=(?:re|ve){_END})|a(?=lot{_END})",
+    r"(?:(?:https?|ftp)://|www\.|mailto:)[^\s<>\"“”]*[\w/=#]",
+    r"\w[\w.+&-]{0,63}@\w[\w.-]{0,250}\w",  # an email address
+    rf"[\w-]{{1,63}}(?:\.[\w-]{{1,63}}){{0,4}}\.(?:com|org|net|edu|gov|docx?|xlsx?|pdf|html?|jpg|txt){_END}",
+    r"(?<!\w)[@#]\p{L}\w*",
+    rf"(?:\p{{L}}\.){{2,8}}(?=[ \t]*\S)|\p{{L}}(?:\.\p{{L}}){{1,7}}{_END}",  # U.S., e.g.
+    rf"(?:{_TITLES}|(?-i:[A-HJ-Z]))\.(?!\.)(?=[ \t]*\S)",
+    rf"(?:{_MAY_END_A_SENTENCE})\.(?=[ \t]*(?-i:[^\s.\p{{Lu}}]))",
+    rf"(?:\d{{3}}[-/.])?\d{{3}}-\d{{4}}{_END}|\d-\d{{4}}{_END}|\d{{5}}-\d{{4}}{_END}",  # telephone, postcode
+    rf"\d{{1,4}}([-/])\d{{1,2}}\1\d{{1,4}}{_END}|\d{{1,2}}/\d{{1,4}}{_END}",  # dates and fractions
+    rf"\d{{1,4}}(?:st|nd|rd|th|{_APOSTROPHE}?s){_END}|{_APOSTROPHE}\d\ds?{_END}",
+    r"(?:(?<![\w.])\.)?\d+(?:[.,:]\d+)*",
+    rf"[bw]/[co]{_END}|w/|\p{{L}}{{1,2}}&\p{{L}}{{1,2}}{_END}",
+    _CLITIC,
+    rf"(?:(?:{_PREFIXES})-(?=\p{{L}}))?{_LETTER}(?:(?!{_CLITIC})(?:{_LETTER}|[_'’\u00ad](?=\p{{L}})))*",
+    r"[:;=]-?[()](?![()\w])|[:;]-?[DP](?!\w)|<3(?!\d)",  # emoticons
+    r"[.!?]+|[-=_*~+]{2,}|<+|>+|\$+|,+",
+    r"(?![\s\p{Cc}\p{Cf}])\X",  # any other character as a reader sees it: a family emoji is one
+]
+_WORD = regex.compile(rf"(?!\s)(?:{'|'.join(_KINDS_OF_WORD)})", regex.IGNORECASE)
 _SENTENCE_END = regex.compile(r"[.!?…]+")
 _CLOSERS = frozenset(")]”’\"'")
 _PARAGRAPH_BREAK = regex.compile(r"\n[^\n]*\n|\u2029")

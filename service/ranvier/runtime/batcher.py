@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic, thread_time
 from typing import NamedTuple, Protocol
 
@@ -18,6 +19,7 @@ from ranvier.runtime.session import stop_switch
 from ranvier.runtime.signature import Array, Demand, Tensors
 
 INLINE_SECONDS = 0.005  # a shorter run stays on the loop, since the hop to a thread would cost a good part of it
+PARTS_AT_ONCE = 8  # of one request; a short text's sentences can then all join those of other texts
 PATIENT_JOBS = 64  # this many may always wait, however slow the model
 
 
@@ -91,8 +93,14 @@ class Batcher:
         caller: Caller,
         done: Callable[[list[list[Array]]], None],
     ) -> None:
-        """Queues each part when the last has run, so that other callers get in between."""
-        _Relay(self, self._model, parts, outputs, caller, done).advance()
+        """Queues a few parts at a time, so that other callers get in between."""
+        if len(parts) == 1:
+            demand = self._model.signature.demand_of(parts[0], outputs)
+            self.submit(parts[0], demand, caller, lambda result: done([result]))
+        elif parts:
+            _Relay(self, self._model, parts, outputs, caller, done).start()
+        else:
+            done([])
 
     def _flush(self) -> None:
         turn_ends = monotonic() + INLINE_SECONDS
@@ -198,13 +206,22 @@ class _Relay:
     ) -> None:
         self._batcher, self._signature, self._parts, self._outputs = batcher, model.signature, parts, outputs
         self._caller, self._done = caller, done
-        self._results: list[list[Array]] = []
+        self._results: list[list[Array]] = [[]] * len(parts)
+        self._queued = self._answered = 0
 
-    def advance(self, result: list[Array] | None = None) -> None:
-        if result is not None:
-            self._results.append(result)
-        if len(self._results) == len(self._parts):
+    def start(self) -> None:
+        for _ in self._parts[:PARTS_AT_ONCE]:
+            self._queue_next()
+
+    def _queue_next(self) -> None:
+        part, keep = self._parts[self._queued], partial(self._keep, self._queued)
+        self._queued += 1
+        self._batcher.submit(part, self._signature.demand_of(part, self._outputs), self._caller, keep)
+
+    def _keep(self, index: int, result: list[Array]) -> None:
+        self._results[index] = result
+        self._answered += 1
+        if self._answered == len(self._parts):
             self._done(self._results)
-        else:
-            part = self._parts[len(self._results)]
-            self._batcher.submit(part, self._signature.demand_of(part, self._outputs), self._caller, self.advance)
+        elif self._queued < len(self._parts):
+            self._queue_next()

@@ -50,10 +50,10 @@ def find_probe(session: Session, signature: Signature) -> Probe:
     raise failure
 
 
-def seconds_per_run(session: Session, outputs: list[str], inputs: Tensors) -> float:
-    """The quickest of the runs that fit a tenth of a second, which other work on the machine can hardly disturb."""
+def seconds_per_run(session: Session, outputs: list[str], inputs: Tensors, at_least: float = 0.1) -> float:
+    """The quickest of three runs or more, which other work on the machine can hardly disturb."""
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.1:
+    while len(times) < 3 or sum(times) < at_least:
         started = perf_counter()
         session.run(outputs, inputs)
         times.append(perf_counter() - started)

@@ -66,7 +66,7 @@ class Task(ABC, Generic[Item]):
         """The labels in a result with their confidence, for metrics and for comparing versions."""
         return [(result["label"], result["confidence"])]
 
-    def check_size(self, inputs: Sequence[Any]) -> None:  # noqa: B027 - optional
+    def check_size(self, inputs: Sequence[Any]) -> None:
         """Refuses a request that is too large as a whole."""
 
     def prepare(self, inputs: Sequence[Any], options: Options) -> Work:

@@ -1,7 +1,9 @@
 """Tries a model in static int8. Dynamic int8 is never used: it makes a row's answer depend on its batch."""
 
+import copy
 import logging
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,6 +58,7 @@ class _Calibration:
 def _quantised(trained: Trained, graph: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime import quantization
 
+    graph = _with_relu_before_pooling(graph)
     weights = {tensor.name for tensor in graph.graph.initializer}
     layers = [
         node for node in graph.graph.node if node.op_type in ("Gemm", "MatMul", "Conv") and node.input[1] in weights
@@ -63,6 +66,8 @@ def _quantised(trained: Trained, graph: onnx.ModelProto) -> onnx.ModelProto:
     # The last layers stay in floats, or probabilities would come in 256 steps; a model of one layer has no other.
     kept = [node.name for node in layers if node.op_type != "Conv"][-trained.float_layers :] if len(layers) > 1 else []
     kept += [node.name for node in graph.graph.node if node.op_type == "MatMul" and node not in layers]
+    if layers[0].op_type == "Conv":  # on an image's one channel int8 is the slower, so it begins at the second layer
+        kept += [node.name for node in takewhile(lambda node: node != layers[1], graph.graph.node)]
     with TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         onnx.save(graph, source)
@@ -79,3 +84,16 @@ def _quantised(trained: Trained, graph: onnx.ModelProto) -> onnx.ModelProto:
         )
         logging.disable(logging.NOTSET)
         return onnx.load(target)
+
+
+def _with_relu_before_pooling(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """The same function. In this order the ReLU merges into the convolution, and the pooling stays in int8."""
+    graph = copy.deepcopy(graph)
+    pairs = [(a, b) for a, b in pairwise(graph.graph.node) if (a.op_type, b.op_type) == ("MaxPool", "Relu")]
+    for pool, relu in pairs[1:]:  # the first layer stays in floats, where the other order is the quicker
+        if relu.input[0] == pool.output[0]:
+            relu.attribute.extend(pool.attribute)
+            del pool.attribute[:]
+            pool.op_type, relu.op_type = "Relu", "MaxPool"
+    del graph.graph.value_info[:]
+    return graph

@@ -39,6 +39,16 @@ LEAST_EPOCH = 500  # sentences
 
 
 @dataclass(frozen=True)
+class NamePractice:
+    """A second course for the distilled network, on names."""
+
+    teacher: Teacher
+    schedule: Schedule
+    copies: int  # of each treebank sentence that has a name
+    share: float  # of the extra sentences, how many each epoch draws
+
+
+@dataclass(frozen=True)
 class TagWords:
     description: str = field(repr=False)
     tags: Literal["parts-of-speech", "entities"] = field(repr=False)  # out of the checkpoint's name, which both share
@@ -47,6 +57,7 @@ class TagWords:
     noise: Noise = field(default_factory=Noise)
     teacher: Teacher | None = None
     teacher_share: float = 0.25
+    name_practice: NamePractice | None = field(default=None, repr=False)
 
     def for_run(self, run: Run) -> Self:
         if run.data is None:
