@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,7 +46,11 @@ def rolling_restart(users: int = 20) -> tuple[bool, str]:
             "60000",
         ]
         command = [str(TOOLS / "locust"), "-f", str(ROOT / "loadtest/locustfile.py"), "-H", proxy.url, *options]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as locust:
+        # Only an interrupt makes Locust sum up early, and a shell's background jobs are born deaf to one.
+        listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, preexec_fn=listen
+        ) as locust:
             try:
                 time.sleep(4)
                 for replica in replicas:

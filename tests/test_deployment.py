@@ -41,7 +41,8 @@ def test_kubernetes_objects_fit_their_schemas_and_name_real_settings():
 def test_the_kserve_runtime_fits_the_schema_in_kserve_s_sdk(need):
     need((CLIENTS / "python").exists(), "`make clients`")
     classes = "V1alpha1ServingRuntime, V1alpha1ServingRuntimeSpec, V1alpha1SupportedModelFormat"
-    code = f"import json; from kserve.models import {classes}; print(json.dumps([[*c.attribute_map.values()] for c in ({classes})]))"
+    fields_of_each = f"[[*each.attribute_map.values()] for each in ({classes})]"
+    code = f"import json; from kserve.models import {classes}; print(json.dumps({fields_of_each}))"
     runtime = yaml.safe_load((DEPLOY / "kserve-runtime.yaml").read_text())
     parts = runtime, runtime["spec"], *runtime["spec"]["supportedModelFormats"]
     for part, fields in zip(parts, json.loads(run(CLIENTS / "python", "-c", code)), strict=True):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
+from ranvier_training.synthetic.files import FILE_KINDS
 from support.pictures import digit, encoded, line_of, mnist_like, saved
 from support.servers import assert_refused
 
@@ -30,31 +31,16 @@ def with_lines(picture, *lines):
     return picture
 
 
-def transparent(picture, level):
-    return Image.merge("RGBA", [Image.new("L", picture.size, level)] * 3 + [ImageOps.invert(picture)])
-
-
 def lit(picture, light):
     return Image.fromarray((np.asarray(picture) * light).astype(np.uint8))
 
 
-def sideways(picture):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    return saved(picture.rotate(90), "JPEG", exif=exif)
-
-
 PICTURES = {
     **{form: lambda d, form=form: saved(digit(d), form) for form in ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")},
+    **{kind: lambda d, save=save: save(digit(d)) for kind, save in FILE_KINDS.items()},
     "light on dark": lambda d: saved(ImageOps.invert(digit(d))),
     "blue pen": lambda d: saved(ImageOps.colorize(digit(d), "#2040c0", "#fff8e0")),
-    "dark on transparent": lambda d: saved(transparent(digit(d), 0)),
-    "light on transparent": lambda d: saved(transparent(digit(d), 255)),
-    "palette": lambda d: saved(digit(d).convert("RGB").quantize(4)),
     "one bit": lambda d: saved(digit(d).point(lambda value: 255 * (value > 128)).convert("1")),
-    "16 bits": lambda d: saved(Image.fromarray(np.asarray(digit(d), np.uint16) * 257)),
-    "CMYK": lambda d: saved(digit(d).convert("CMYK"), "JPEG"),
-    "EXIF rotation": lambda d: sideways(digit(d)),
     "hairline": lambda d: saved(digit(d, 400, pen=0.25)),
     "very thick": lambda d: saved(digit(d, pen=13)),
     "no margin": lambda d: saved(digit(d).crop(ImageOps.invert(digit(d)).getbbox())),
@@ -64,7 +50,6 @@ PICTURES = {
     "hard shadow": lambda d: saved(lit(digit(d), np.where(np.arange(100) < 48, 0.45, 1))),
     "in a box": lambda d: saved(with_lines(digit(d), [(22, 15), (118, 15), (118, 125), (22, 125), (22, 15)])),
     "ruled through": lambda d: saved(with_lines(digit(d), [(0, 86), (140, 88)])),
-    "12 megapixels": lambda d: saved(on_paper(digit(d, 1200), (4000, 3000), (1500, 800)), "JPEG"),
 }
 
 

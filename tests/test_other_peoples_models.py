@@ -23,7 +23,8 @@ from support.servers import Server, assert_refused, first_output, tensor
 CONFIGS = {
     "small-batches": 'platform: "onnxruntime_onnx" max_batch_size: 4 dynamic_batching { preferred_batch_size: [2, 4] }'
     ' instance_group [{ count: 2 kind: KIND_CPU }] parameters [{ key: "a[0]" value: { string_value: "1" } }]'
-    ' optimization { execution_accelerators { cpu_execution_accelerator [{ name: "openvino" }] } } output [{ name: "y" dims: [3] label_filename: "labels.txt" }]',
+    ' optimization { execution_accelerators { cpu_execution_accelerator [{ name: "openvino" }] } }'
+    ' output [{ name: "y" dims: [3] label_filename: "labels.txt" }]',
     "no-batches": "max_batch_size: 0",
     "pinned": "version_policy: { specific: { versions: [1] } }",
     "reshaped": 'max_batch_size: 8 input [{ name: "x" data_type: TYPE_FP32 dims: [1, 3] reshape: { shape: [3] } }]',

@@ -70,7 +70,8 @@ def test_rows(tmp_path, text):
         *(change(TAGGED) for change in EVERY_FILE.values()),
         TAGGED.replace("\t", "  "),
         "-DOCSTART- -X- O\n\n" + TAGGED.replace("\t", " NN "),
-        "# sent_id = 1\n1\tAnn\tB-PER\t-\n2\truns\to\t-\n \n1\t#fun\tO\t-\n2\tin\tO\t-\n3\tNew\tB-LOC\t-\n4\tYork\tI-LOC\t-\n",
+        "# sent_id = 1\n1\tAnn\tB-PER\t-\n2\truns\to\t-\n \n"
+        "1\t#fun\tO\t-\n2\tin\tO\t-\n3\tNew\tB-LOC\t-\n4\tYork\tI-LOC\t-\n",
     ],
 )
 def test_tagged_words(tmp_path, text):

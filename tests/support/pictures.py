@@ -1,10 +1,11 @@
 """Digits drawn here, in strokes that training never saw."""
 
 import base64
-from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageDraw
+
+from ranvier_training.synthetic.files import saved
 
 STROKES = {
     0: [[(50, 15), (35, 22), (28, 50), (35, 78), (50, 85), (65, 78), (72, 50), (65, 22), (50, 15)]],
@@ -35,12 +36,6 @@ def line_of(digits):
 
 def mnist_like(value):
     return 1 - np.asarray(digit(value, pen=9).resize((28, 28), Image.Resampling.LANCZOS), np.float32) / 255
-
-
-def saved(picture, form="PNG", **options):
-    file = BytesIO()
-    picture.save(file, form, **options)
-    return file.getvalue()
 
 
 def encoded(picture):

@@ -8,6 +8,7 @@ import numpy as np
 
 from ranvier.api.json_codec import encode
 from ranvier.errors import BadInput, SetupError
+from ranvier.memory import keep_scratch_memory
 from ranvier.predictor import load_all, locate
 from ranvier.runtime.model import Model
 from ranvier.runtime.probes import Probe, seconds_per_run
@@ -19,6 +20,7 @@ LONGEST_LISTED = 64  # values in the curl; more are written by a command
 
 
 def inspect_models(path: str) -> None:
+    keep_scratch_memory()
     settings = load_settings(threads=1)
     deployments = load_all([locate(path, settings)], settings)
     for deployment in deployments.values():

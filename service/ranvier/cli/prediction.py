@@ -16,6 +16,7 @@ from rich.console import Console
 from ranvier.cli.readers import Named, read_inputs
 from ranvier.cli.writers import WRITERS
 from ranvier.errors import BadInput, RanvierError
+from ranvier.memory import tune_for_serving
 from ranvier.predictor import Predictor
 from ranvier.runtime.session import CPU
 from ranvier.settings import core_count
@@ -31,6 +32,7 @@ def predict_files(
 ) -> bool:
     """Whether every input was answered."""
     chosen = _predictor(model).task(task)
+    tune_for_serving()
     suffix = output.suffix.lower().lstrip(".") if output else ""
     writer = WRITERS[form or (suffix if suffix in WRITERS else "jsonl")](chosen.name)
     if output and output.exists() and any(path.exists() and output.samefile(path) for path in paths):

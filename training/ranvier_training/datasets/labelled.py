@@ -1,6 +1,7 @@
 """The user's own labelled data: images in folders, tagged sentences, or a table of texts or of numbers."""
 
 import random
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,7 +60,7 @@ def read_tagged(path: Path) -> list[Sentence]:
     spelling = _commonest_spellings([tag for sentence in sentences for tag in sentence.tags])
     if all(tag == "o" or tag[:2] in ("b-", "i-") for tag in spelling):
         spelling = {key: tag[0].upper() + tag[1:] for key, tag in spelling.items()}
-    return [Sentence(s.words, [spelling[tag.casefold()] for tag in s.tags], s.text) for s in sentences]
+    return [Sentence(s.words, [spelling[label_key(tag)] for tag in s.tags], s.text) for s in sentences]
 
 
 def read_text(path: Path) -> str:
@@ -70,9 +71,14 @@ def read_text(path: Path) -> str:
 
 
 def in_one_spelling(items: list[Labelled]) -> list[Labelled]:
-    """Spam and spam are one label."""
     spelling = _commonest_spellings([item.label for item in items])
-    return [item._replace(label=spelling[item.label.casefold()]) for item in items]
+    return [item._replace(label=spelling[label_key(item.label)]) for item in items]
+
+
+def label_key(label: str) -> str:
+    """Labels are one if they differ only in case, spacing, character width or a closing full stop."""
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return key.removesuffix(".") if key[-2:-1].isalpha() else key
 
 
 def labels_of(items: Sequence[Labelled]) -> list[str]:
@@ -99,7 +105,7 @@ def split(items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
 
 
 def _commonest_spellings(labels: list[str]) -> dict[str, str]:
-    return {label.casefold(): label for label, _ in reversed(Counter(labels).most_common())}
+    return {label_key(label): label for label, _ in reversed(Counter(labels).most_common())}
 
 
 def _lines(text: str) -> list[str]:

@@ -39,6 +39,8 @@ def read_rows(path: Path, wanted: list[str] | None = None) -> tuple[list[Labelle
     label = _named(header, _LABEL_NAMES)
     if label is None:
         wordy = [c for c in columns if sum(as_number(row.cells[c]) is None for row in rows) > len(rows) / 2]
+        if len(wordy) > 1:
+            raise SetupError(f"{path}: columns {wordy[0] + 1} and {wordy[1] + 1} both hold words; only the labels may")
         label = (wordy or columns)[-1]
     columns = [column for column in columns if column != label]
     if wanted and header:

@@ -33,9 +33,8 @@ def over_http(url: str, model: str) -> Ask:
         path, kind = _ROUTES[task]
         field = "tokens" if "tokens" in kind.fields and isinstance(inputs[0], list) else next(iter(kind.fields))
         listed = [base64.b64encode(each).decode() if isinstance(each, bytes) else each for each in inputs]
-        headers = {
-            "Authorization": f"Bearer {key}" for key in os.environ.get("RANVIER_API_KEYS", "").split(",")[:1] if key
-        }
+        key = os.environ.get("RANVIER_API_KEYS", "").split(",")[0]
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
         request = urllib.request.Request(url.rstrip("/") + path, encode({field: listed, "model": model}), headers)
         try:
             with urllib.request.urlopen(request, timeout=120) as reply:

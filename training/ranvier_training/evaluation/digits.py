@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
+from PIL import Image
 
 from ranvier.inputs.images import ImageFile, encode_png
 from ranvier_training.datasets import mnist, scans
 from ranvier_training.datasets.labelled import Labelled
 from ranvier_training.evaluation.exam import NO_ANSWER, Answer, Ask, Exam, accuracy, calibration_error
 from ranvier_training.synthetic import marks, scenes
+from ranvier_training.synthetic.files import FILE_KINDS
 
 Split: TypeAlias = Literal["validation", "test"]
 
@@ -72,6 +74,9 @@ def scene_images(unseen: Sequence[Labelled]) -> Iterator[tuple[str, list[Labelle
     inks = [(scenes.ink_of(ImageFile(scan.input).decode()), scan.label) for scan in unseen]
     for name, scene in scenes.SCENES.items():
         yield name, [Labelled(encode_png(scene(ink, random)), label) for ink, label in inks]
+    pictures = [(Image.fromarray(ImageFile(scan.input).decode()), scan.label) for scan in unseen]
+    for name, save in FILE_KINDS.items():
+        yield name, [Labelled(save(picture), label) for picture, label in pictures]
 
 
 def _synthetic_exams(ask: Ask, unseen: Sequence[Labelled]) -> Iterator[Exam]:

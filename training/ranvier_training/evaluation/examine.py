@@ -26,14 +26,14 @@ def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[
 def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bool = False) -> Exam:
     task = predictor.task()
     name = path.resolve().name + (", held out from training" if only_held_out else "")
-    spelling = {label.casefold(): label for label in task.manifest.labels}
+    spelling = {labelled.label_key(label): label for label in task.manifest.labels}
 
     def chosen(items: list[Any]) -> list[Any]:
         return labelled.split(items)[1] if only_held_out else items
 
     def in_the_models_spelling(items: list[labelled.Labelled]) -> list[labelled.Labelled]:
         _check_overlap(path, {item.label for item in items}, spelling)
-        return [item._replace(label=spelling.get(item.label.casefold(), item.label)) for item in chosen(items)]
+        return [item._replace(label=spelling.get(labelled.label_key(item.label), item.label)) for item in chosen(items)]
 
     match task.name:
         case "classify-digits":
@@ -49,11 +49,11 @@ def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bo
     sentences = labelled.read_tagged(path)
     _check_overlap(path, {tag for sentence in sentences for tag in sentence.tags}, spelling)
     for sentence in sentences:
-        sentence.tags[:] = [spelling.get(tag.casefold(), tag) for tag in sentence.tags]
+        sentence.tags[:] = [spelling.get(labelled.label_key(tag), tag) for tag in sentence.tags]
     return text.tag(ask, name, chosen(sentences))
 
 
 def _check_overlap(path: Path, found: set[str], spelling: dict[str, str]) -> None:
-    if not any(label.casefold() in spelling for label in found):
+    if not any(labelled.label_key(label) in spelling for label in found):
         theirs, ours = ", ".join(sorted(found)[:5]), ", ".join(list(spelling.values())[:5])
         raise SetupError(f"the labels in {path} ({theirs}) are not the model's ({ours})")

@@ -11,7 +11,14 @@ from ranvier.manifest import Manifest
 from ranvier_training.datasets import labelled, tables
 from ranvier_training.fit import Batch, GradientDescent, Run, Schedule, fit, predict, repeated
 from ranvier_training.lessons.digit_data import in_batches
-from ranvier_training.lessons.trained import Probabilities, Trained, accuracy, fit_temperature, has_labels
+from ranvier_training.lessons.trained import (
+    Probabilities,
+    Trained,
+    accuracy,
+    earlier_manifest,
+    fit_temperature,
+    has_labels,
+)
 from ranvier_training.networks.mlp import MLPOptions
 from ranvier_training.weights import start_from
 
@@ -30,7 +37,7 @@ class ClassifyRows:
     def train(self, run: Run) -> Trained:
         if run.data is None:
             raise SetupError("this recipe has no data of its own; give a CSV of numbers and labels with --data")
-        rows, columns = tables.read_rows(run.data)
+        rows, columns = tables.read_rows(run.data, earlier_manifest(run.start_from).columns)
         labels = labelled.labels_of(rows)
         train_rows, held_out_rows = labelled.split(rows)
         train, held_out = _stack(repeated(train_rows, LEAST_EPOCH), labels), _stack(held_out_rows, labels)

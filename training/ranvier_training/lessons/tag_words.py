@@ -21,6 +21,7 @@ from ranvier_training.datasets.columns import Sentence
 from ranvier_training.evaluation.text import span_f1
 from ranvier_training.fit import Batch, Run, Schedule, predict, repeated
 from ranvier_training.lessons.distil import Teacher, inherit_subwords
+from ranvier_training.lessons.names import with_other_names
 from ranvier_training.lessons.tagger import (
     FINE_TUNING,
     FINE_TUNING_NOISE,
@@ -39,13 +40,12 @@ LEAST_EPOCH = 500  # sentences
 
 
 @dataclass(frozen=True)
-class NamePractice:
-    """A second course for the distilled network, on names."""
+class SecondCourse:
+    """More distillation, from a teacher that is better but too slow to tag as much text."""
 
     teacher: Teacher
     schedule: Schedule
-    copies: int  # of each treebank sentence that has a name
-    share: float  # of the extra sentences, how many each epoch draws
+    copies: int
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class TagWords:
     noise: Noise = field(default_factory=Noise)
     teacher: Teacher | None = None
     teacher_share: float = 0.25
-    name_practice: NamePractice | None = field(default=None, repr=False)
+    second_course: SecondCourse | None = field(default=None, repr=False)
 
     def for_run(self, run: Run) -> Self:
         if run.data is None:
@@ -80,6 +80,11 @@ class TagWords:
         examples = repeated(_examples(sentences, tags), LEAST_EPOCH)
         validation = in_batches(_examples(held_out, tags), features, 800, step=8)
         network = self._fit(features, examples, validation, tags, run)
+        if self.teacher and (course := self.second_course):
+            taught = _taught_by(course.teacher, examples, _examples(held_out, tags), len(tags), run)
+            taught += list(with_other_names(examples, taught, [t.split("|")[1] for t in tags], course.copies))
+            checkpoint = run.checkpoint(self, course.teacher, course.schedule, *[course.copies] * bool(course.copies))
+            fit_tagger(network, features, examples, validation, self.noise, course.schedule, run, checkpoint, taught)
 
         column = int(self.tags == "entities")
         served = [tag.split(treebank.JOINT)[column] for tag in tags] if self.teacher else tags
@@ -163,6 +168,14 @@ class TagProbabilities(Probabilities):
             scores, attention = self.network.scores_and_attention(features)
             return self.calibrate(scores) @ self.membership, attention
         return (self.calibrate(self.network(features)) @ self.membership,)
+
+
+def _taught_by(
+    teacher: Teacher, examples: list[Example], held_out: list[Example], tags: int, run: Run
+) -> list[Example]:
+    features = WordFeatures(teacher.network.tokenizer())
+    network = teacher.train(features, examples, in_batches(held_out, features, 800, step=8), tags, run)
+    return teacher.tag_wikipedia(network, features, tags, run)
 
 
 def _examples(sentences: list[Sentence], tags: list[str]) -> list[Example]:

@@ -51,10 +51,13 @@ class Recipe(Protocol):
     def train(self, run: Run) -> Trained: ...
 
 
+def earlier_manifest(version: Path | None) -> Manifest:
+    """That of the model which training starts from; an empty one where there is none."""
+    return (read_record(Manifest, version / "manifest.json") if version else None) or Manifest(format=1)
+
+
 def has_labels(version: Path | None, labels: Sequence[str]) -> bool:
-    """Whether the model that training starts from was taught those same labels."""
-    manifest = read_record(Manifest, version / "manifest.json") if version else None
-    return manifest is not None and manifest.labels == list(labels)
+    return earlier_manifest(version).labels == list(labels)
 
 
 def accuracy(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:
