@@ -3,6 +3,7 @@
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS source
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends binutils >/dev/null
 RUN python3 -m venv /opt/installer && /opt/installer/bin/pip install --no-cache-dir uv && python3 -m venv --without-pip /opt/ranvier
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./

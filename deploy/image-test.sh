@@ -5,8 +5,8 @@ set -eu
 cd "$(dirname "$0")/.."
 scratch="$(mktemp -d)"
 port="${PORT:-3999}"
-export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=vfs
-buildah="buildah --root $scratch/storage --runroot $scratch/run"
+export BUILDAH_ISOLATION=chroot
+buildah="buildah --storage-driver vfs --root $scratch/storage --runroot $scratch/run"
 trap 'if [ -n "${server:-}" ]; then kill "$server" || true; wait; fi; rm -rf "$scratch"' EXIT
 
 if [ -z "${BASE:-}" ]; then

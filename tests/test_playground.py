@@ -57,6 +57,7 @@ def test_typed_text_is_tagged_and_stays_text(visit):
     page = visit("/")
     page.get_by_label("Text to tag").fill("Maria Lopez wrote <img src=x onerror=alert(1)>")
     expect(page.locator("#text .word").first).to_have_text("Maria LopezPER")
+    expect(page.locator("#text .result > div").nth(1).locator(".word").first).to_have_text("MariaPROPN")
     expect(page.locator("#text pre")).to_contain_text("<img src=x")
     expect(page.locator("#text img")).to_have_count(0)
     expect(page.locator("#models tr")).to_have_count(9)

@@ -69,6 +69,12 @@ def test_tokens_and_plain_text_give_what_texts_gives(bundled):
         ]
 
 
+@pytest.mark.parametrize(("body", "words"), [('{"texts": ["Hi"]}', ["Hi"]), ("[Hi]", ["[", "Hi", "]"])])
+def test_a_request_that_a_browser_calls_plain_text_is_still_a_request(bundled, body, words):
+    reply = bundled.post(TAG, content=body, headers={"Content-Type": "text/plain;charset=UTF-8"})
+    assert column(reply.json()["results"][0], "text") == words
+
+
 @pytest.mark.parametrize("model", TAGGERS)
 @pytest.mark.parametrize("sentence", ["The dog chased a cat. ", "the dog chased a cat and "])
 def test_a_long_text_is_tagged_whole(bundled, model, sentence):

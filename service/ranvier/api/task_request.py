@@ -23,6 +23,7 @@ from ranvier.settings import Settings
 from ranvier.tasks.base import Options
 
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1000}[{\[]")
+_TEXTS_START = re.compile(rb'\s{0,100}{\s{0,100}"(?:texts|tokens|model|version|attention|preview)"\s{0,100}:')
 _FLOAT = np.dtype(np.float32)
 
 
@@ -53,8 +54,8 @@ def read_call(kind: InputKind, head: Head, body: bytes, settings: Settings) -> t
 
 def _is_json(media_type: bytes, body: bytes, kind: InputKind) -> bool:
     """curl calls everything a form unless told otherwise, so the body itself has the last word."""
-    if kind is TEXTS and media_type == b"text/plain":
-        return False
+    if kind is TEXTS and media_type == b"text/plain":  # which is also what a browser's fetch calls any string
+        return bool(_TEXTS_START.match(body))
     return bool(_JSON_START.match(body)) or (media_type == b"application/json" and (kind is TEXTS or body.isascii()))
 
 

@@ -12,10 +12,11 @@ from tqdm import tqdm
 
 from ranvier.inputs.features import WordFeatures
 from ranvier.inputs.words import split_sentences, split_words
+from ranvier.manifest import DataSource
 from ranvier_training.datasets import wikipedia
 from ranvier_training.fit import Batch, Run, Schedule, half_precision, predict, save
 from ranvier_training.lessons.tagger import FINE_TUNING_NOISE, fit_tagger
-from ranvier_training.lessons.word_data import Example, group_by_length, stack_features
+from ranvier_training.lessons.word_data import Example, group_by_length, in_batches, stack_features
 from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
 
 
@@ -25,6 +26,10 @@ class Teacher:
     licence: str = field(repr=False)
     schedule: Schedule
     words_to_tag: int
+
+    @property
+    def source(self) -> DataSource:
+        return DataSource(name=self.network.name, licence=self.licence, credit="A pretrained teacher, by its publisher")
 
     def train(
         self, features: WordFeatures, examples: Sequence[Example], validation: Sequence[Batch], tags: int, run: Run
@@ -48,6 +53,26 @@ class Teacher:
             save(tagged, checkpoint)
         batches: list[tuple[list[list[str]], Tensor]] = torch.load(checkpoint, weights_only=True)
         return [Example(*pair) for batch in batches for pair in zip(*batch, strict=True)]
+
+
+@dataclass(frozen=True)
+class SecondCourse:
+    """More distillation, from a teacher that is better but too slow to tag as much text."""
+
+    teacher: Teacher
+    schedule: Schedule
+
+    def examples(self, train: Sequence[Example], held_out: Sequence[Example], tags: int, run: Run) -> list[Example]:
+        features = WordFeatures(self.teacher.network.tokenizer())
+        network = self.teacher.train(features, train, in_batches(held_out, features, 800, step=8), tags, run)
+        return self.teacher.tag_wikipedia(network, features, tags, run)
+
+
+@torch.no_grad()
+def meet_halfway(network: nn.Module, earlier: nn.Module) -> None:
+    """The mean of the weights before and after a second course keeps both teachers' lessons, and beats either."""
+    for weight, earlier_weight in zip(network.parameters(), earlier.parameters(), strict=True):
+        weight.lerp_(earlier_weight, 0.5)
 
 
 def varied_sentences(word_budget: int) -> list[list[str]]:

@@ -1,9 +1,10 @@
 """Teaches a network to give each word a tag: its part of speech, or its place in a name.
 
 A distilled network learns both at once, as joint tags such as PROPN|B-PER, since each helps the other. The
-part-of-speech model and the entity model are then one network, exported with different sums of its outputs.
+part-of-speech model and the entity model are exported from it with different sums of its outputs.
 """
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -20,8 +21,7 @@ from ranvier_training.datasets import labelled, treebank, wikipedia
 from ranvier_training.datasets.columns import Sentence
 from ranvier_training.evaluation.text import span_f1
 from ranvier_training.fit import Batch, Run, Schedule, predict, repeated
-from ranvier_training.lessons.distil import Teacher, inherit_subwords
-from ranvier_training.lessons.names import with_other_names
+from ranvier_training.lessons.distil import SecondCourse, Teacher, inherit_subwords, meet_halfway
 from ranvier_training.lessons.tagger import (
     FINE_TUNING,
     FINE_TUNING_NOISE,
@@ -37,15 +37,6 @@ from ranvier_training.networks.transformer import TransformerTagger
 from ranvier_training.weights import start_from
 
 LEAST_EPOCH = 500  # sentences
-
-
-@dataclass(frozen=True)
-class SecondCourse:
-    """More distillation, from a teacher that is better but too slow to tag as much text."""
-
-    teacher: Teacher
-    schedule: Schedule
-    copies: int
 
 
 @dataclass(frozen=True)
@@ -81,10 +72,10 @@ class TagWords:
         validation = in_batches(_examples(held_out, tags), features, 800, step=8)
         network = self._fit(features, examples, validation, tags, run)
         if self.teacher and (course := self.second_course):
-            taught = _taught_by(course.teacher, examples, _examples(held_out, tags), len(tags), run)
-            taught += list(with_other_names(examples, taught, [t.split("|")[1] for t in tags], course.copies))
-            checkpoint = run.checkpoint(self, course.teacher, course.schedule, *[course.copies] * bool(course.copies))
+            taught = course.examples(examples, _examples(held_out, tags), len(tags), run)
+            before, checkpoint = copy.deepcopy(network), run.checkpoint(self, course.teacher, course.schedule)
             fit_tagger(network, features, examples, validation, self.noise, course.schedule, run, checkpoint, taught)
+            meet_halfway(network, before)
 
         column = int(self.tags == "entities")
         served = [tag.split(treebank.JOINT)[column] for tag in tags] if self.teacher else tags
@@ -117,10 +108,8 @@ class TagWords:
         if run.data:
             return *labelled.split(labelled.read_tagged(run.data)), [labelled.source_of(run.data)]
         if self.teacher:
-            teacher = DataSource(
-                name=self.teacher.network.name, licence=self.teacher.licence, credit="The teacher model"
-            )
-            sources = [treebank.SOURCE, treebank.ENTITY_SOURCE, wikipedia.SOURCE, teacher]
+            teachers = [self.teacher, self.second_course.teacher] if self.second_course else [self.teacher]
+            sources = [treebank.SOURCE, treebank.ENTITY_SOURCE, wikipedia.SOURCE, *(each.source for each in teachers)]
             return treebank.both("train"), treebank.both("dev"), sources
         if self.tags == "entities":
             return treebank.entities("train"), treebank.entities("dev"), [treebank.ENTITY_SOURCE]
@@ -168,14 +157,6 @@ class TagProbabilities(Probabilities):
             scores, attention = self.network.scores_and_attention(features)
             return self.calibrate(scores) @ self.membership, attention
         return (self.calibrate(self.network(features)) @ self.membership,)
-
-
-def _taught_by(
-    teacher: Teacher, examples: list[Example], held_out: list[Example], tags: int, run: Run
-) -> list[Example]:
-    features = WordFeatures(teacher.network.tokenizer())
-    network = teacher.train(features, examples, in_batches(held_out, features, 800, step=8), tags, run)
-    return teacher.tag_wikipedia(network, features, tags, run)
 
 
 def _examples(sentences: list[Sentence], tags: list[str]) -> list[Example]:
