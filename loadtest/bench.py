@@ -38,11 +38,10 @@ def main() -> None:
             contender = start_ranvier(launcher, options.device) if launcher else start_peer(name, options.device)
             assert contender.process
             stack.enter_context(contender.process)
-            stack.callback(contender.resume)
             contenders.append(contender)
         spacy = stack.enter_context(start_spacy()) if "spacy" in options.peers else None
         for contender in contenders:
-            _pause_when_idle(contender)
+            contender.wait_until_idle()
         results = [
             _measure(workload, options.rounds, options.seconds)
             for workload in workloads(contenders, spacy, options.device)
@@ -82,24 +81,12 @@ def _measure(workload: Workload, rounds: int, seconds: int) -> Result:
 
 
 def _trial(workload: Workload, entry: Entry, seconds: int, *, check: bool = False) -> float:
-    if entry.contender:
-        entry.contender.resume()
     if check:
         entry.check()
     measurement = entry.trial(seconds)
     if entry.contender:
-        _pause_when_idle(entry.contender)
+        entry.contender.wait_until_idle()
     return 1e6 * measurement.median_seconds if workload.is_latency else measurement.per_second
-
-
-def _pause_when_idle(contender: Contender) -> None:
-    """Requests that the last trial left behind must not count against the next."""
-    for _ in range(100):
-        before = contender.cpu_seconds()
-        time.sleep(0.06)
-        if contender.cpu_seconds() - before < 0.025:
-            break
-    contender.pause()
 
 
 if __name__ == "__main__":

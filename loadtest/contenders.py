@@ -1,11 +1,13 @@
-"""The servers in the benchmark. All share one core, and all but the one being measured are paused."""
+"""The servers in the benchmark. All share one core, and only one has work at a time."""
 
 import contextlib
 import json
+import math
 import subprocess
 import sysconfig
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,22 +29,19 @@ class Contender:
     paths: dict[str, Sequence[str]]  # by the form of the request; where there are several, the fastest counts
     grpc: str = ""
     process: Process | None = None
-    _family: list[Any] = field(default_factory=list)
 
-    def pause(self) -> None:
-        if self.process:
-            self._family = self._family or [psutil.Process(self.process.process.pid), *self.process.children()]
-            for member in self._family:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    member.suspend()
+    def wait_until_idle(self) -> None:
+        """Requests that one trial left behind must not count against the next."""
+        family = [psutil.Process(self.process.process.pid), *self.process.children()] if self.process else []
+        busy = math.inf
+        while busy > 0.025:
+            before = _cpu_seconds(family)
+            time.sleep(0.06)
+            busy = _cpu_seconds(family) - before
 
-    def resume(self) -> None:
-        for member in self._family:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                member.resume()
 
-    def cpu_seconds(self) -> float:
-        return sum(sum(member.cpu_times()[:2]) for member in self._family if member.is_running())
+def _cpu_seconds(family: list[Any]) -> float:
+    return float(sum(sum(member.cpu_times()[:2]) for member in family if member.is_running()))
 
 
 def model_file(name: str) -> Path:
