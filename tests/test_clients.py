@@ -154,6 +154,20 @@ def test_grpc_typed_contents_and_malformed_messages(zoo):
             assert failure.value.code() == grpc.StatusCode.INVALID_ARGUMENT
 
 
+def test_many_grpc_calls_at_once_each_get_their_own_answer(zoo):
+    def request(value):
+        given = {"name": "x", "datatype": "FP32", "shape": [1, 3], "contents": {"fp32_contents": [value] * 3}}
+        return service_pb2.ModelInferRequest(model_name="double", inputs=[given])
+
+    before = zoo.metric("ranvier_batch_rows_count", model="double")
+    with grpc.insecure_channel(zoo.grpc) as channel:
+        calls = [service_pb2_grpc.GRPCInferenceServiceStub(channel).ModelInfer.future(request(n)) for n in range(500)]
+        assert [np.frombuffer(call.result().raw_output_contents[0], "<f4")[0] for call in calls] == list(
+            range(0, 1000, 2)
+        )
+    assert zoo.metric("ranvier_batch_rows_count", model="double") < before + 500
+
+
 def test_kserve(zoo, need):
     need((CLIENTS / "python").exists(), "`make clients`")
     script = Path(__file__).parent / "support" / "kserve_client.py"

@@ -47,6 +47,12 @@ def test_takes_flat_or_nested_data_and_returns_the_id(zoo, data):
     }
 
 
+def test_a_list_called_data_elsewhere_is_not_taken_for_the_input(zoo):
+    body = {"id": "100% [sure]", "parameters": {"data": [7, 7, 7]}, "inputs": [ROW]}
+    for reply in (zoo.post(INFER, json=body) for _ in range(2)):
+        assert (first_output(reply), reply.json()["id"]) == ([2, 4, 6], "100% [sure]")
+
+
 def test_gives_only_the_chosen_outputs_in_their_order(zoo):
     inputs = tensor([2, 2, 2], name="other"), tensor([2, 4, 6])
     outputs = zoo.infer("pair", *inputs, outputs=[{"name": "ratio"}, {"name": "sum"}]).json()["outputs"]

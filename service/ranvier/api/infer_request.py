@@ -4,38 +4,42 @@ A client sends the same envelope again and again, so each is validated once and 
 """
 
 import math
+import secrets
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import orjson
 from pydantic import ValidationError
 
 from ranvier.api.inference import Input, Output, check_request, every_output, in_input
-from ranvier.api.json_codec import check_number_count, parse, read_array
+from ranvier.api.json_codec import check_number_count, parse, read_array, read_flat_numbers
 from ranvier.api.raw_codec import as_texts, from_raw
 from ranvier.api.schemas import InferRequest, InputParameters, OutputParameters, RequestParameters
-from ranvier.errors import BadInput, TooLarge, describe
+from ranvier.errors import BadInput, RanvierError, TooLarge, describe
 from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Demand, Signature, Tensors
 
 _LARGEST_ENVELOPE = 1 << 16  # bytes of names, shapes and parameters; this bounds the caches too
+_MARKER = b'["%b"]' % secrets.token_hex(8).encode()
 
 
-class Plan(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Plan:
     inputs: tuple[tuple[Input, int | None], ...]  # each with its size in bytes, where it is sent as binary
     outputs: tuple[tuple[Output, bool], ...]  # each with whether it is wanted as binary
     demand: Demand
     timeout_seconds: float = 0
     json_values: int = 0
+    last_frame: Any = None  # of the reply, which the next is likely to share
 
 
-class Request(NamedTuple):
-    plan: Plan
-    tensors: Tensors
-    id: str | None = None
+Request: TypeAlias = tuple[Plan, Tensors, str | None]  # the last is its id
 
 
 def read_request(signature: Signature, body: bytes, header_length: bytes | None, most_values: int) -> Request:
     if header_length is None:
+        if request := _read_familiar_json(signature, body, most_values):
+            return request
         header, binary = body, memoryview(b"")
     elif not header_length.isdigit() or len(header_length) > 20 or (size := int(header_length)) > len(body):
         raise BadInput(
@@ -61,7 +65,32 @@ def read_request(signature: Signature, body: bytes, header_length: bytes | None,
             raise in_input(tensor.name, error) from None
     if start != len(binary):
         raise BadInput(f"the body has {len(binary):,} bytes of binary data; its inputs declare {start:,}")
-    return Request(plan, tensors, request_id)
+    return plan, tensors, request_id
+
+
+def _read_familiar_json(signature: Signature, body: bytes, most_values: int) -> Request | None:
+    """The usual request: one flat list of numbers, in an envelope seen before. Anything else gives None."""
+    start = body.find(b"[", body.find(b'"data"', 0, _LARGEST_ENVELOPE), _LARGEST_ENVELOPE)
+    end = body.find(b"]", start) + 1
+    if not 0 < start < end or len(body) - end > _LARGEST_ENVELOPE or end - start > most_values:
+        return None
+    known = _envelope_around(signature, body[:start], body[end:])
+    if known is None:
+        return None
+    plan, request_id, (name, datatype, shape) = known
+    array = read_flat_numbers(body[start:end], DTYPES[datatype])
+    return None if array is None or array.size != plan.json_values else (plan, {name: array.reshape(shape)}, request_id)
+
+
+@lru_cache(maxsize=256)
+def _envelope_around(signature: Signature, before: bytes, after: bytes) -> tuple[Plan, str | None, Input] | None:
+    """None unless the list that was cut out is the data of the one input, which a marker in its place proves."""
+    try:
+        plan, request_id, entries = _read_envelope(signature, parse(before + _MARKER + after, 3 * _LARGEST_ENVELOPE))
+        ((tensor, byte_count),) = plan.inputs
+        return (plan, request_id, tensor) if byte_count is None and entries[0]["data"].mini == _MARKER else None
+    except (RanvierError, ValueError, KeyError, AttributeError):
+        return None
 
 
 def _from_json(data: Any, tensor: Input) -> Array:
@@ -173,4 +202,4 @@ def _read_raw_form(signature: Signature, body: bytes) -> Request:
         array = as_texts([body]).reshape(shape) if is_text else from_raw(body, spec.datatype, tensor.shape)
     except BadInput as error:
         raise in_input(spec.name, error) from None
-    return Request(plan, {spec.name: array})
+    return plan, {spec.name: array}, None

@@ -1,6 +1,7 @@
 """JSON in and out. Numbers go from the text to an array without ever becoming Python objects."""
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,18 @@ JsonArray, JsonObject = simdjson.Array, simdjson.Object
 
 MOST_DIMENSIONS = 32
 _ENVELOPE = 1000  # values that a request may have besides its numbers
+_WITH_ARRAYS = orjson.OPT_SERIALIZE_NUMPY
 _BUFFER_TYPES: dict[str, Any] = {"f": ("d", np.float64), "i": ("i", np.int64), "u": ("u", np.uint64)}
 _PYTHON_TYPES = {"f": (float, int, type(None)), "i": (int,), "u": (int,), "b": (bool,), "O": (str,)}
 _BYTES_AT_ONCE, _ITEMS_AT_ONCE, _NUMBERS_AT_ONCE = 1 << 20, 128, 50_000  # each holds the GIL for a millisecond or so
+
+
+class _Kept(threading.local):
+    def __init__(self) -> None:
+        self.parser: Any = simdjson.Parser()  # used again, which is safe while no view from it is kept
+
+
+_kept = _Kept()
 
 
 def decoding_seconds(body: bytes) -> float:
@@ -67,6 +77,15 @@ def read_array(values: Any, dtype: np.dtype[Any]) -> Array:
     if array.size != math.prod(shape):
         raise BadInput("the array's rows differ in length or depth")
     return narrow(array, dtype).reshape(shape)
+
+
+def read_flat_numbers(text: bytes, dtype: np.dtype[Any]) -> Array | None:
+    """A list with no other closing bracket, as a text of its own. None for all that `read_array` must look at."""
+    try:
+        buffer_type, wide = _BUFFER_TYPES[dtype.kind]
+        return narrow(np.frombuffer(_kept.parser.parse(text).as_buffer(of_type=buffer_type), wide), dtype)
+    except (KeyError, TypeError, ValueError, RuntimeError, BadInput):
+        return None
 
 
 @np.errstate(over="raise")
@@ -120,7 +139,7 @@ def _kind_of(item: object) -> str:
 
 def encode(document: Any) -> bytes:
     """NaN and infinity become `null`."""
-    return orjson.dumps(document, _as_list, orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(document, _as_list, _WITH_ARRAYS)
 
 
 def encode_in_slices(document: Any) -> bytes:

@@ -26,7 +26,6 @@ class TaskRoute:
 
     def __call__(self, exchange: Exchange) -> None:
         engine, body = exchange.gateway.engine, exchange.body
-        exchange.hold(0)
         read = partial(read_call, self.kind, exchange.head, body, engine.settings)
         engine.offloader.run(10 * decoding_seconds(body), exchange, read, partial(self._predict, exchange))
 

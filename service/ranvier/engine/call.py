@@ -64,6 +64,12 @@ class Call:
         if not self.gone:
             self.refuse(error if isinstance(error, RanvierError) else Internal("internal error; it is in the log"))
 
+    def admit_to(self, served: Served) -> None:
+        self.served = served
+        served.batcher.admit()
+        if self.ledger.bytes_held > self.ledger.byte_limit:  # only unread replies take it past the limit
+            self.hold(0)
+
     def hold(self, size: int) -> None:
         """Counts that many bytes against the worker's budget until the call is over."""
         ledger = self.ledger

@@ -41,7 +41,9 @@ class Catalogue:
 
     def route(self, name: str, version: str | None) -> tuple[Served, tuple[Served, ...]]:
         """The version that answers, and those to compare it with."""
-        deployment = self.deployment(name)
+        deployment = self._repository.deployments.get(name) or self.deployment(name)
+        if deployment.only and not version:
+            return deployment.only, ()
         if version or not deployment.takers:
             return self.version(name, version), ()
         served, main, shadow = deployment.choose(), deployment.takers[0], deployment.shadow

@@ -48,8 +48,7 @@ class Engine:
     def admit(self, call: Call, name: str, version: str | None) -> Served:
         """Before the request is decoded, so that refusing it costs little."""
         served, call.rivals = self.catalogue.route(name, version)
-        call.served = served
-        served.batcher.admit()
+        call.admit_to(served)
         return served
 
     def infer(
@@ -69,8 +68,7 @@ class Engine:
         done: Callable[[Reply], None],
     ) -> None:
         served, rivals = self.catalogue.route_task(task, options.model, options.version)
-        call.served = served
-        served.batcher.admit()
+        call.admit_to(served)
         if not rivals:
             self._run_task(call, served, task, inputs, options, present, done)
             return

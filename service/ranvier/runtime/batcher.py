@@ -10,7 +10,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic, thread_time
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from ranvier.errors import Unavailable
 from ranvier.runtime.merging import Outcome, in_parts, join_parts, run_merged
@@ -37,7 +37,8 @@ class Caller(Protocol):
     def time_out(self) -> None: ...
 
 
-class Job(NamedTuple):
+@dataclass(slots=True)
+class Job:
     tensors: Tensors
     demand: Demand
     caller: Caller

@@ -41,7 +41,7 @@ def _split(outputs: list[Array], requests: Sequence[Request]) -> list[Outcome]:
     start = 0
     for request in requests:
         stop = start + request.demand.rows
-        outcomes.append([output[start:stop] for output in outputs])
+        outcomes.append([outputs[0][start:stop]] if len(outputs) == 1 else [output[start:stop] for output in outputs])
         start = stop
     if any(len(output) != start for output in outputs):
         raise ValueError("an output does not have one row for each input row")

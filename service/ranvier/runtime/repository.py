@@ -8,6 +8,7 @@ import logging
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -42,8 +43,13 @@ class Deployment(Generic[Served]):
     shares: Sequence[float] = ()
     shadow: Served | None = None
 
+    @cached_property
+    def only(self) -> Served | None:
+        """The version that has all the traffic to itself, as one usually does."""
+        return self.takers[0] if len(self.takers) == 1 and not self.shadow else None
+
     def choose(self) -> Served:
-        return self.takers[0] if len(self.takers) == 1 else random.choices(self.takers, self.shares)[0]
+        return random.choices(self.takers, self.shares)[0]
 
 
 class Repository(Generic[Served]):

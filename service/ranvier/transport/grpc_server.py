@@ -19,6 +19,7 @@ from ranvier.api.model_routes import refuse_overrides
 from ranvier.engine.call import USABLE_REQUEST_ID, Call
 from ranvier.protocol import SERVICE
 from ranvier.runtime.signature import Array
+from ranvier.transport.gathering import Gathering
 
 Method: TypeAlias = Callable[[Gateway, "GrpcCall", Any], Awaitable[Any]]  # gives bytes, or the reply's fields
 
@@ -79,6 +80,16 @@ def _handler(gateway: Gateway, name: str, method: Method, access: Access) -> Any
     descriptor, route, guard = SERVICE.methods_by_name[name], f"grpc/{name}", gateway.keys.guard(access)
     request_class, reply_class = map(message_factory.GetMessageClass, (descriptor.input_type, descriptor.output_type))
 
+    gathering = Gathering()
+
+    async def handle_in_company(raw: bytes, context: Any) -> bytes:
+        gathering.in_flight += 1
+        try:
+            await gathering.wait_for_company()
+            return await handle(raw, context)
+        finally:
+            gathering.in_flight -= 1
+
     async def handle(raw: bytes, context: Any) -> bytes:
         call = GrpcCall(gateway, route, dict(context.invocation_metadata()), len(raw))
         try:
@@ -104,7 +115,7 @@ def _handler(gateway: Gateway, name: str, method: Method, access: Access) -> Any
         context.set_details(str(call.error)[:2000])
         return b""
 
-    return grpc.unary_unary_rpc_method_handler(handle)
+    return grpc.unary_unary_rpc_method_handler(handle_in_company if method is _infer else handle)
 
 
 async def _infer(gateway: Gateway, call: GrpcCall, request: Any) -> bytes:
