@@ -1,6 +1,7 @@
 """`make bench`: Ranvier and its peers, side by side in interleaved rounds."""
 
 import argparse
+import subprocess
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -14,7 +15,7 @@ from loadtest.environments import PACKAGES
 from loadtest.results import Result, draw_chart, table
 from loadtest.workloads import Entry, Workload, workloads
 
-RANVIER_STARTS = 3
+RANVIER_STARTS = ATTEMPTS = 3
 
 
 def main() -> None:
@@ -36,8 +37,7 @@ def main() -> None:
         for name in ("ranvier", "under-bentoml", *(peer for peer in options.peers if peer != "spacy")):
             launcher = {"ranvier": "ranvier", "under-bentoml": "bentoml"}.get(name)
             contender = start_ranvier(launcher, options.device) if launcher else start_peer(name, options.device)
-            assert contender.process
-            stack.enter_context(contender.process)
+            stack.callback(contender.stop)
             contenders.append(contender)
         spacy = stack.enter_context(start_spacy()) if "spacy" in options.peers else None
         for contender in contenders:
@@ -81,11 +81,22 @@ def _measure(workload: Workload, rounds: int, seconds: int) -> Result:
 
 
 def _trial(workload: Workload, entry: Entry, seconds: int, *, check: bool = False) -> float:
-    if check:
-        entry.check()
-    measurement = entry.trial(seconds)
-    if entry.contender:
-        entry.contender.wait_until_idle()
+    for _ in range(ATTEMPTS):
+        try:
+            if check:
+                entry.check()
+            measurement = entry.trial(seconds)
+            if entry.contender:
+                entry.contender.wait_until_idle()
+            if measurement.failures and not measurement.per_second:
+                raise RuntimeError(f"{entry.name} failed {measurement.failures} requests")
+            break
+        except (OSError, RuntimeError, subprocess.CalledProcessError) as failure:
+            if entry.contender is None:
+                raise
+            entry.contender.revive(failure)
+    else:
+        raise RuntimeError(f"{entry.name} keeps failing")
     return 1e6 * measurement.median_seconds if workload.is_latency else measurement.per_second
 
 

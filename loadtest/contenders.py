@@ -6,7 +6,7 @@ import math
 import subprocess
 import sysconfig
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,19 @@ class Contender:
     paths: dict[str, Sequence[str]]  # by the form of the request; where there are several, the fastest counts
     grpc: str = ""
     process: Process | None = None
+    start_again: Callable[[], Process] | None = None
+
+    def revive(self, failure: Exception) -> None:
+        """A peer that falls over is not marked down for it: it is restarted, and the trial repeated."""
+        if not (self.process and self.start_again):
+            raise failure
+        print(f"  {self.name} is restarted after: {self.process.log[-400:]}")
+        self.process.stop()
+        self.process = self.start_again()
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.stop()
 
     def wait_until_idle(self) -> None:
         """Requests that one trial left behind must not count against the next."""
@@ -92,8 +105,11 @@ def start_peer(peer: str, device: str) -> Contender:
         "MODEL_CNN": model_file("digits-cnn"),
         "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),  # Triton's backend loads libpython
     }
-    process = Process(on_core(SERVER_CORE, *command), port, environment, PEERS).wait_until_ready(ready)
-    return Contender(name, process.url, paths, f"127.0.0.1:{grpc_port}", process)
+
+    def start() -> Process:
+        return Process(on_core(SERVER_CORE, *command), port, environment, PEERS).wait_until_ready(ready)
+
+    return Contender(name, f"http://127.0.0.1:{port}", paths, f"127.0.0.1:{grpc_port}", start(), start)
 
 
 class Spacy:
