@@ -57,11 +57,13 @@ def overload(seconds: int = 60) -> str:
     with serving() as server, drivers.pinned_to(drivers.LOAD_CORE):
         capacity = drivers.wrk(server.url, [request], 16, 5).per_second
         replies, memory, health = uvloop.run(_offer(server, request.on_the_wire(), 3 * capacity, seconds))
+        capacity_after = drivers.wrk(server.url, [request], 16, 5).per_second
     served = sum(status == 200 and ended <= seconds for status, _, ended in replies) / seconds
     refusals = [wait for status, wait, _ in replies if status == 503]
     return (
         f"{3 * capacity:.0f} requests/s for {seconds} s against a capacity of {capacity:.0f}: "
-        f"{served / capacity:.0%} of capacity succeeded; statuses {sorted({status for status, _, _ in replies})}; "
+        f"{served:.0f}/s succeeded, {2 * served / (capacity + capacity_after):.0%} of the mean capacity before and after; "
+        f"statuses {sorted({status for status, _, _ in replies})}; "
         f"median 503 in {1000 * median(refusals):.0f} ms; slowest /livez {1000 * max(health):.0f} ms; "
         f"memory {memory[len(memory) // 6]:.0f} MB after {seconds // 6} s and {memory[-1]:.0f} MB at the end"
     )
@@ -79,7 +81,7 @@ async def _offer(
         reader, writer = idle.pop() if idle else await asyncio.open_connection("127.0.0.1", server.port)
         writer.write(request)
         head = await reader.readuntil(b"\r\n\r\n")
-        await reader.readexactly(int(head.partition(b"content-length: ")[2].split()[0]))
+        await reader.readexactly(int(head.partition(b"\ncontent-length: ")[2].split()[0]))
         idle.append((reader, writer))
         return int(head.split()[1]), time.monotonic() - sent, time.monotonic() - started
 

@@ -140,6 +140,17 @@ def test_overload_is_refused_and_starves_no_other_model(tight):
     assert tight.metric("ranvier_refusals_total", reason="Unavailable") >= outcomes[503]
 
 
+def test_a_burst_of_connections_is_not_accepted_one_run_at_a_time(zoo_folder):
+    heavy = {"inputs": [tensor([1, 1, 1])]}
+    with Server(models=zoo_folder / "heavy", max_batch_rows=1) as server, contextlib.ExitStack() as stack:
+        outcomes = stack.enter_context(load(server, "/v2/models/heavy/infer", heavy, clients=8))
+        until(lambda: outcomes[200] > 50)
+        connections = [stack.enter_context(server.connect()).send(request("/livez", method="GET")) for _ in range(600)]
+        runs = outcomes[200]
+        assert {connection.reply().status_code for connection in connections} == {200}
+        assert outcomes[200] - runs < 200
+
+
 def test_the_deadline_ends_a_run_that_would_not(tight):
     assert_refused(tight.infer("endless", tensor([10**12], [], datatype="INT64")), 504, "3 s")
 

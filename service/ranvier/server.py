@@ -5,11 +5,12 @@ The workers are forked after the imports, so they share that memory and a replac
 
 import logging
 import multiprocessing
+import resource
 import signal
 import socket
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -30,12 +31,20 @@ def serve(settings: Settings) -> None:
     """Returns after a clean shutdown; raises SetupError when it cannot start."""
     configure_logging(settings)
     tls_context(settings)
+    _allow_many_connections()
     with ExitStack() as stack:
         if settings.grpc_port:
             _listen(settings.host, settings.grpc_port, 1)[0].close()
         listeners = _listen(settings.host, settings.port, settings.worker_count)
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ranvier-"))) if len(listeners) > 1 else None
         _Supervisor(settings, listeners, folder).run()
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 open files is less than one full queue."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
 
 
 def _listen(host: str, port: int, count: int) -> list[socket.socket]:

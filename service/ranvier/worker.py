@@ -7,6 +7,7 @@ import signal
 import socket
 import ssl
 from collections.abc import Iterator
+from functools import partial
 from multiprocessing import parent_process
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -52,6 +53,7 @@ class _Server(uvicorn.Server):
     def __init__(self, application: Application, supervisor: Connection) -> None:
         self._gateway, self._supervisor = application.gateway, supervisor
         self._lane, tls = lane_for(application.gateway), tls_context(application.settings)
+        self._adopting: set[asyncio.Task[None]] = set()
         config = uvicorn.Config(
             service.asgi_for(application),
             http=self._lane,  # type: ignore[arg-type]
@@ -77,10 +79,12 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        (self._listener,) = sockets or ()
         with contextlib.suppress(OSError):
             self._supervisor.send(None)
 
     async def on_tick(self, counter: int) -> bool:
+        self._accept_queued()  # the loop accepts only one a turn, which under load would leave a burst waiting
         return await super().on_tick(counter) or os.getppid() != _supervisor_id()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -89,23 +93,22 @@ class _Server(uvicorn.Server):
         for connection in list(self.server_state.connections):
             connection.retire(within=0)
         await asyncio.sleep(self._gateway.settings.drain_seconds)
-        await self._close_listener(*sockets or ())
+        self._accept_queued()  # closing the socket would reset them
+        self.servers[0].close()
+        await asyncio.gather(*self._adopting, return_exceptions=True)
         await super().shutdown(sockets)
 
-    async def _close_listener(self, listener: socket.socket) -> None:
-        """The kernel resets the connections that are still in its queue, so take those first."""
-        queued = []
+    def _accept_queued(self) -> None:
         with contextlib.suppress(OSError):
             while True:
-                queued.append(listener.accept()[0])
-        self.servers[0].close()
+                adoption = asyncio.create_task(self._adopt(self._listener.accept()[0]))
+                self._adopting.add(adoption)
+                adoption.add_done_callback(self._adopting.discard)
 
-        def lane() -> asyncio.Protocol:
-            return self._lane(config=self.config, server_state=self.server_state, app_state=self.lifespan.state)
-
-        loop, tls = asyncio.get_running_loop(), self.config.ssl
-        adopted = [loop.connect_accepted_socket(lane, connection, ssl=tls) for connection in queued]
-        await asyncio.gather(*adopted, return_exceptions=True)
+    async def _adopt(self, connection: socket.socket) -> None:
+        lane = partial(self._lane, config=self.config, server_state=self.server_state, app_state=self.lifespan.state)
+        with contextlib.suppress(OSError):  # a failed TLS handshake, or a caller that has left
+            await asyncio.get_running_loop().connect_accepted_socket(lane, connection, ssl=self.config.ssl)
 
 
 def _supervisor_id() -> int | None:
