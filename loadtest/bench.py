@@ -88,7 +88,7 @@ def _trial(workload: Workload, entry: Entry, seconds: int, *, check: bool = Fals
             measurement = entry.trial(seconds)
             if entry.contender:
                 entry.contender.wait_until_idle()
-            if measurement.failures and not measurement.per_second:
+            if measurement.failures > 0.1 * measurement.per_second * seconds:
                 raise RuntimeError(f"{entry.name} failed {measurement.failures} requests")
             break
         except (OSError, RuntimeError, subprocess.CalledProcessError) as failure:

@@ -62,7 +62,7 @@ def overload(seconds: int = 60) -> str:
     refusals = [wait for status, wait, _ in replies if status == 503]
     return (
         f"{3 * capacity:.0f} requests/s for {seconds} s against a capacity of {capacity:.0f}: "
-        f"{served:.0f}/s succeeded, {2 * served / (capacity + capacity_after):.0%} of the mean capacity before and after; "
+        f"{served:.0f}/s succeeded, {2 * served / (capacity + capacity_after):.0%} of capacity before and after; "
         f"statuses {sorted({status for status, _, _ in replies})}; "
         f"median 503 in {1000 * median(refusals):.0f} ms; slowest /livez {1000 * max(health):.0f} ms; "
         f"memory {memory[len(memory) // 6]:.0f} MB after {seconds // 6} s and {memory[-1]:.0f} MB at the end"

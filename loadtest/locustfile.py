@@ -52,16 +52,17 @@ def judge(environment: Any, **_: Any) -> None:
 class Shape(LoadTestShape):
     def tick(self) -> tuple[int, float] | None:
         options: Any = self.runner and self.runner.environment.parsed_options
-        progress = self.get_run_time() / (options.seconds or {"mixed": 60, "steps": 300, "soak": 3600}[options.shape])
+        elapsed: float = self.get_run_time()  # type: ignore[no-untyped-call]
+        progress = elapsed / (options.seconds or {"mixed": 60, "steps": 300, "soak": 3600}[options.shape])
         share = (int(progress * STEPS) + 1) / STEPS if options.shape == "steps" else 1
         return (max(1, round(share * options.peak_users)), options.peak_users) if progress < 1 else None
 
 
 class Caller(FastHttpUser):
-    wait_time = between(0.02, 0.2)  # type: ignore[no-untyped-call]
+    wait_time = between(0.02, 0.2)
     default_headers = {"Authorization": f"Bearer {os.environ.get('RANVIER_API_KEYS', '').split(',')[0]}"}
 
-    def ask(self, path: str, body: bytes, is_right: Callable[[Any], bool], name: str | None = None) -> None:
+    def ask(self, path: str, body: Any, is_right: Callable[[Any], bool], name: str | None = None) -> None:
         with self.client.post(path, data=body, name=name, catch_response=True) as reply:
             if reply.status_code == 200 and not is_right(reply.json()):
                 reply.failure("wrong answer")

@@ -92,7 +92,7 @@ def from_the_command_line(model: str, task: str, inputs: list[Any]) -> float:
 
 
 def row(title: str, columns: list[list[float | None]]) -> None:
-    cells = ["" if small is None else f"{small:.3g} / {large:.3g}" for small, large in zip(*columns, strict=True)]
+    cells = ["" if small is None else f"{small:,.1f} / {large:,.1f}" for small, large in zip(*columns, strict=True)]
     print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 

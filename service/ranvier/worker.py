@@ -79,7 +79,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        (self._listener,) = sockets or ()
+        self._listener = (sockets or [])[0]
         with contextlib.suppress(OSError):
             self._supervisor.send(None)
 

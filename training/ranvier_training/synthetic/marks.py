@@ -1,7 +1,5 @@
 """Draws continental digits, printed characters, letters and scribbles. Each comes back as light ink on black."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -87,7 +85,6 @@ def printed(character: str, random: Generator) -> Gray:
 def scribble(random: Generator) -> Gray:
     count = int(random.integers(8, 30))
     kind = random.integers(4)
-    points: NDArray[Any]
     if kind == 0:  # a wandering pen
         turns = np.cumsum(random.normal(0, 1.3, count * 2))
         points = np.cumsum(np.stack([np.cos(turns), np.sin(turns)], axis=1), axis=0)
@@ -96,7 +93,7 @@ def scribble(random: Generator) -> Gray:
         points = points[:, :: int(random.choice([1, -1]))]
     else:
         points = random.random((count, 2))
-    points = (points - points.min(axis=0)) / np.ptp(points, axis=0) - 0.5
+    points = ((points - points.min(axis=0)) / np.ptp(points, axis=0) - 0.5).astype(np.float64)
     paths = np.split(points[: count // 2 * 2], count // 2) if kind == 3 and random.random() < 0.4 else [points]
     return _with_pen([_rounded(path) if random.random() < 0.6 else path for path in paths], random)
 
