@@ -103,11 +103,11 @@ const refreshModels = panel(document.querySelector("#models"), async () => {
     name,
     version,
     tasks[0] ?? "tensors",
-    score ? `${score.value.toPrecision(4)} ${score.metric}, ${score.data}` : "",
     ((1000 * (requests - (before.counts.get(`${name}/${version}`) ?? requests))) / (now.at - before.at)).toFixed(1),
+    score ? `${score.value.toPrecision(4)} ${score.metric}, ${score.data}` : "",
   ]);
   before = now;
-  return [table(["Model", "Version", "Task", "Score", "Requests a second"], rows), modelsCurl];
+  return [table(["Model", "Version", "Task", "Requests/s", "Score"], rows), modelsCurl];
 });
 refreshModels();
 setInterval(() => document.hidden || refreshModels(), 1000 * RATE_SECONDS);

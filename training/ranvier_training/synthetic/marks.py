@@ -93,7 +93,7 @@ def scribble(random: Generator) -> Gray:
         points = points[:, :: int(random.choice([1, -1]))]
     else:
         points = random.random((count, 2))
-    points = ((points - points.min(axis=0)) / np.ptp(points, axis=0) - 0.5).astype(np.float64)
+    points = (points - points.min(axis=0)) / np.ptp(points, axis=0) - 0.5
     paths = np.split(points[: count // 2 * 2], count // 2) if kind == 3 and random.random() < 0.4 else [points]
     return _with_pen([_rounded(path) if random.random() < 0.6 else path for path in paths], random)
 
@@ -102,6 +102,7 @@ def noise(random: Generator) -> Gray:
     """A whole picture, rather than ink: static, dust or blotches."""
     side = int(random.choice([28, 28, 50, 100, 160]))
     kind = random.integers(4)
+    picture: Gray
     if kind == 0:
         picture = random.uniform(0, 255, (side, side))
     elif kind == 1:
