@@ -10,7 +10,7 @@ serve: .venv/serving-$(DEVICE)
 	$(BIN)/ranvier serve $(ARGS)
 
 test: .venv/developing
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/developing
 	$(BIN)/ruff check .

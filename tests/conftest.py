@@ -12,6 +12,13 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that both processes finish together."""
+    items.sort(
+        key=lambda item: item.path.stem not in ("test_scores", "test_deployment", "test_training", "test_versions")
+    )
+
+
 @pytest.fixture(scope="session", params=LAUNCHERS)
 def launcher(request):
     return request.param

@@ -51,6 +51,8 @@ class Exchange(Call):
                 head.guard(head.headers.get(b"authorization", b""))
             if head.refusal:
                 raise head.refusal[0](head.refusal[1])
+            if head.route.check_room:
+                head.route.check_room(self)
         except errors.RanvierError as error:
             self.fail(error)
 

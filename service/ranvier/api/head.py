@@ -21,6 +21,7 @@ class Route:
     request: Any = None  # the pydantic models that describe its JSON
     reply: Any = None
     files: tuple[str, ...] = ()  # other media types that its body may have
+    check_room: "Callable[[Exchange], None] | None" = None  # lets overload be refused before the body is read
 
 
 @dataclass(frozen=True, slots=True)

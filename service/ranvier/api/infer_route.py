@@ -14,6 +14,11 @@ from ranvier.runtime.signature import Array
 _FEW_BYTES, _FEW_ELEMENTS = 16_384, 4096
 
 
+def check_room(exchange: Exchange) -> None:
+    path = exchange.head.parameters
+    exchange.gateway.engine.admit(exchange, path["name"], path.get("version"))
+
+
 def infer(exchange: Exchange) -> None:
     engine, head, body = exchange.gateway.engine, exchange.head, exchange.body
     served = engine.admit(exchange, head.parameters["name"], head.parameters.get("version"))

@@ -11,7 +11,7 @@ from ranvier.api import schemas
 from ranvier.api import service_routes as service
 from ranvier.api.exchange import Exchange
 from ranvier.api.head import Route
-from ranvier.api.infer_route import infer
+from ranvier.api.infer_route import check_room, infer
 from ranvier.api.openapi import results_of
 from ranvier.api.task_request import IMAGES, ROWS, TEXTS, InputKind
 from ranvier.api.task_route import TaskRoute
@@ -52,7 +52,15 @@ ROUTES = [
     Route("GET", "/v2/health/live", service.live, "Whether the server is running.", "open"),
     Route("GET", "/v2/health/ready", service.ready, "Whether it takes requests.", "open"),
     Route("GET", "/v2/models/stats", models.statistics, "Count the work of every model."),
-    *_per_model("POST", "/infer", infer, "Run a model", request=schemas.InferRequest, reply=schemas.InferReply),
+    *_per_model(
+        "POST",
+        "/infer",
+        infer,
+        "Run a model",
+        request=schemas.InferRequest,
+        reply=schemas.InferReply,
+        check_room=check_room,
+    ),
     *_per_model("GET", "", models.metadata, "Describe a model's inputs and outputs"),
     *_per_model("GET", "/ready", models.model_ready, "Whether a model takes requests"),
     *_per_model("GET", "/config", models.config, "A model's configuration in Triton's terms"),

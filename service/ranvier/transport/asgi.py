@@ -15,7 +15,7 @@ from ranvier.errors import RanvierError, Stalled
 
 SLICE = 1 << 20  # of a large reply, so that a client that stops reading leaves little behind
 LINGER_SECONDS = 2
-LONGEST_SKIPPED_BODY = 1 << 16
+LONGEST_SKIPPED_BODY = 1 << 20
 
 
 def can_skip_body(head: Head, status: int) -> bool:

@@ -91,8 +91,10 @@ class Lane(GuardedProtocol):
         end = start + head.length
         self._unread, self._missing = data[end:], max(0, end - len(data))
         exchange = self._exchange = Exchange(self.gateway, head, self._send)
-        if head.guard or head.refusal:
+        if head.guard or head.refusal or head.length > LONGEST_COPIED_BODY:
             exchange.open()
+        if exchange.gone:
+            return
         if self._missing:
             exchange.receive(data[start:])
         else:
