@@ -19,6 +19,7 @@ from ranvier.bento import service
 from ranvier.errors import SetupError
 from ranvier.settings import Settings
 from ranvier.transport.lane import lane_for
+from ranvier.transport.listener import HANDSHAKE_SECONDS, ignore_new_connections
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 BACKLOG = 4096
@@ -93,6 +94,8 @@ class _Server(uvicorn.Server):
         for connection in list(self.server_state.connections):
             connection.retire(within=0)
         await asyncio.sleep(self._gateway.settings.drain_seconds)
+        ignore_new_connections(self._listener)
+        await asyncio.sleep(HANDSHAKE_SECONDS)
         self._accept_queued()  # closing the socket would reset them
         self.servers[0].close()
         await asyncio.gather(*self._adopting, return_exceptions=True)
