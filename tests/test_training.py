@@ -25,6 +25,13 @@ SHAPES = {"ring": 0, "hook": 7, "bow": 8}
 torch.set_num_threads(1)
 
 
+@pytest.fixture(autouse=True)
+def _ordinary_floats_afterwards():
+    """Training flushes subnormal numbers to zero, which other tests in this process would notice."""
+    yield
+    torch.set_flush_denormal(False)
+
+
 @pytest.fixture
 def train(tmp_path):
     def run(recipe, data, *changes, **options):
