@@ -1,16 +1,25 @@
 """`make accuracy`: the default models over HTTP, and what people would use instead, on the same test data."""
 
 import json
-from collections.abc import Sequence
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from loadtest import drivers
-from loadtest.contenders import Contender, Spacy, start_peer, start_ranvier, start_spacy
+from loadtest.contenders import PEERS, Contender, Spacy, start_peer, start_ranvier, start_spacy
+from loadtest.environments import programs_of
 from ranvier.tasks.base import Result
 from ranvier_training.datasets import scans
 from ranvier_training.datasets.labelled import Labelled
 from ranvier_training.evaluation import asking, digits, text
+from ranvier_training.evaluation.exam import Ask, Exam
+from ranvier_training.evaluation.words import vector_exams
+from ranvier_training.lessons.word_vectors import numbered_text
+from ranvier_training.recipes import words_skipgram
 
 
 def ask_spacy(spacy: Spacy, tags: str, task: str, inputs: Sequence[Any]) -> list[Result]:
@@ -20,6 +29,36 @@ def ask_spacy(spacy: Spacy, tags: str, task: str, inputs: Sequence[Any]) -> list
 
 def ask_usual_preparation(peer: Contender, task: str, inputs: Sequence[Any]) -> list[Result]:
     return [json.loads(drivers.post(peer.url, drivers.Request("/picture", png))[0])["results"][0] for png in inputs]
+
+
+def gensim_vectors() -> Ask:
+    """Skip-gram with our recipe's text, vocabulary, width, window, negatives and epochs. Trained once, and kept."""
+    programs, options = programs_of("gensim"), words_skipgram.RECIPE.network
+    file = programs.parent / "vectors.npz"
+    if not file.exists():
+        words, text = numbered_text(words_skipgram.RECIPE.vocabulary)
+        settings = asdict(options) | {"epochs": words_skipgram.RECIPE.schedule.epochs}  # type: ignore[call-overload]
+        command = [str(programs / "python"), str(PEERS / "gensim_peer.py"), json.dumps(settings), str(file)]
+        subprocess.run(command, input=" ".join(words[number] for number in text.tolist()), text=True, check=True)
+    words, vectors = np.load(file).values()
+    numbers = {word: number for number, word in enumerate(words.tolist())}
+
+    def nearest(query: dict[str, list[str]]) -> Result:
+        added, taken = ([numbers[word] for word in query[side]] for side in ("positive", "negative"))
+        scores = vectors @ (vectors[added].sum(axis=0) - vectors[taken].sum(axis=0))
+        scores[added + taken] = -np.inf
+        return {"words": [{"word": words[scores.argmax()]}]}
+
+    def embed(word: str) -> Result:
+        return {"vector": vectors[numbers[word]] if word in numbers else None}
+
+    return lambda task, inputs: list(map(embed if task == "embed-words" else nearest, inputs))  # type: ignore[arg-type]
+
+
+def compare(peer: str, ours: Iterable[Exam], theirs: Iterable[Exam]) -> None:
+    for our_exam, their_exam in zip(ours, theirs, strict=True):
+        for metric, value in our_exam.scores.items():
+            print(f"| {our_exam.data} | {metric} | {value:.4f} | {their_exam.scores[metric]:.4f} | {peer} |")
 
 
 def main() -> None:
@@ -39,10 +78,8 @@ def main() -> None:
                 text.tagger_exams(ask, "test", of_entities=tags == "entities")
                 for ask in (asking.over_http(ranvier.url, model), partial(ask_spacy, spacy, tags))
             )
-            for our_exam, their_exam in zip(*exams, strict=True):
-                for metric, value in our_exam.scores.items():
-                    figures = f"{value:.4f} | {their_exam.scores[metric]:.4f}"
-                    print(f"| {our_exam.data} | {metric} | {figures} | spaCy `en_core_web_sm` |")
+            compare("spaCy `en_core_web_sm`", *exams)
+        compare("gensim", *map(vector_exams, (asking.over_http(ranvier.url, "words-skipgram"), gensim_vectors())))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ PACKAGES = {
     "triton": ["nvidia-pytriton==0.7.0"],
     "spacy": ["spacy>=3.8,<3.9", "click", "pip"],
 }
+_LIBRARIES = {"spacy": PACKAGES["spacy"], "gensim": ["gensim==4.4.0"]}  # these run no ONNX model
 
 
 def programs_of(peer: str, device: str = "cpu") -> Path:
@@ -24,7 +25,7 @@ def programs_of(peer: str, device: str = "cpu") -> Path:
     python = folder / "bin" / "python"
     if not (folder / "complete").exists():
         runtime = "onnxruntime-gpu" if device == "cuda" else "onnxruntime"
-        packages = PACKAGES[peer] + ([] if peer == "spacy" else [f"{runtime}=={version(runtime)}", "orjson"])
+        packages = _LIBRARIES.get(peer) or [*PACKAGES[peer], f"{runtime}=={version(runtime)}", "orjson"]
         subprocess.run([TOOLS / "uv", "venv", "--quiet", "--clear", "--python", TOOLS / "python", folder], check=True)
         subprocess.run(
             [TOOLS / "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages], check=True

@@ -1,4 +1,4 @@
-"""A mix of digits, reconstructions, tagging and tensors, with every answer checked.
+"""A mix of digits, text, words and tensors, with every answer checked.
 
     locust -f loadtest/locustfile.py --headless -H http://127.0.0.1:3000 --shape steps --html reports/locust.html
 
@@ -86,6 +86,24 @@ class Caller(FastHttpUser):
         sentences = random.choices(list(SENTENCES), k=random.choice([1, 1, 1, 5, 40]))
         body = json.dumps({"texts": [" ".join(sentences)]}).encode()
         self.ask("/v1/text/tag", body, lambda reply: reply["results"][0]["tokens"][0]["tag"] == SENTENCES[sentences[0]])
+
+    @task(5)
+    def classify_text(self) -> None:
+        text, label = random.choice(
+            [("A warm, funny and moving film.", "positive"), ("Dull and far too long.", "negative")]
+        )
+        self.ask("/v1/text/classify", text.encode(), lambda reply: reply["results"][0]["label"] == label)
+
+    @task(2)
+    def translate(self) -> None:
+        body = f"J'ai {random.randrange(2, 99)} livres.".encode()
+        self.ask("/v1/text/translate", body, lambda reply: reply["results"][0]["text"].startswith("I have"))
+
+    @task(2)
+    def similar_words(self) -> None:
+        word, near = random.choice([("monday", "day"), ("france", "belgium"), ("violin", "cello")])
+        body = json.dumps({"queries": [word]}).encode()
+        self.ask("/v1/words/similar", body, lambda reply: near in str(reply["results"][0]["words"]))
 
     @task(5)
     def infer(self) -> None:

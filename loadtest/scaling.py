@@ -1,7 +1,5 @@
 """`make scaling`: each route through each interface, on a usual input and on one ten times its size."""
 
-import base64
-import json
 import subprocess
 import time
 from collections.abc import Callable
@@ -20,42 +18,37 @@ from loadtest.drills import picture_of
 from loadtest.drivers import Request
 from loadtest.processes import TOOLS
 from loadtest.workloads import tensor_request
+from ranvier_training.evaluation import asking
 
 SENTENCE = "The committee met in Geneva on Tuesday, but it didn't reach a decision. "
-# A title, the route, the model, the task, and the inputs at a given scale.
-CASES: list[tuple[str, str, str, str, Callable[[int], list[Any]]]] = [
-    (
-        "classify 10 scans",
-        "digits/classify",
-        "digits-cnn",
-        "classify-digits",
-        lambda n: [picture_of("7", 100).body] * 10 * n,
-    ),
+FRENCH = "Ma sœur a acheté une voiture rouge hier. "
+# A title, the model, the task, and the inputs at a given scale.
+CASES: list[tuple[str, str, str, Callable[[int], list[Any]]]] = [
+    ("classify 10 scans", "digits-cnn", "classify-digits", lambda n: [picture_of("7", 100).body] * 10 * n),
     (
         "classify a 1.2-megapixel photo",
-        "digits/classify",
         "digits-cnn",
         "classify-digits",
         lambda n: [picture_of("7", round(1095 * n**0.5), "JPEG").body],
     ),
-    (
-        "read a line of 5 digits",
-        "digits/read",
-        "digits-cnn",
-        "read-digits",
-        lambda n: [picture_of("80571" * n, 80).body],
-    ),
-    (
-        "reconstruct 10 scans",
-        "digits/reconstruct",
-        "digits-ae",
-        "reconstruct-digits",
-        lambda n: [picture_of("7", 100).body] * 10 * n,
+    ("read a line of 5 digits", "digits-cnn", "read-digits", lambda n: [picture_of("80571" * n, 80).body]),
+    ("reconstruct 10 scans", "digits-ae", "reconstruct-digits", lambda n: [picture_of("7", 100).body] * 10 * n),
+    ("generate 100 digits", "digits-gan", "generate-digits", lambda n: [7] * 100 * n),
+    *(
+        (f"{verb} 1,500 words, `{model}`", model, task, lambda n: [SENTENCE * 100 * n])
+        for verb, task, models in (
+            ("tag", "tag", ("pos-transformer", "pos-rnn", "ner-transformer")),
+            ("classify", "classify-text", ("sentiment-transformer", "sentiment-rnn", "sentiment-tfidf")),
+        )
+        for model in models
     ),
     *(
-        (f"tag 1,500 words, `{model}`", "text/tag", model, "tag", lambda n: [SENTENCE * 100 * n])
-        for model in ("pos-transformer", "pos-rnn", "ner-transformer")
+        (f"translate 10 sentences, `{model}`", model, "translate", lambda n: [FRENCH * 10 * n])
+        for model in ("fr-en-transformer", "fr-en-rnn")
     ),
+    ("find words similar to 100", "words-skipgram", "similar-words", lambda n: ["river"] * 100 * n),
+    ("embed 1,000 words", "words-skipgram", "embed-words", lambda n: ["river"] * 1000 * n),
+    ("classify 1,000 rows", "iris-perceptron", "classify-rows", lambda n: [[5.1, 3.5, 1.4, 0.2]] * 1000 * n),
 ]
 
 
@@ -84,9 +77,12 @@ def peak_growth(server: Contender, request: Request) -> float:
 
 def from_the_command_line(model: str, task: str, inputs: list[Any]) -> float:
     with TemporaryDirectory() as folder:
-        for number, given in enumerate(inputs):
-            name, content = (f"{number}.txt", given.encode()) if isinstance(given, str) else (f"{number}.png", given)
-            Path(folder, name).write_bytes(content)
+        if isinstance(inputs[0], bytes):
+            for number, picture in enumerate(inputs):
+                Path(folder, f"{number}.png").write_bytes(picture)
+        else:
+            name = "rows.csv" if isinstance(inputs[0], list) else "lines.txt"
+            Path(folder, name).write_text("".join(f"{given}\n".replace("[", "").replace("]", "") for given in inputs))
         command = [str(TOOLS / "ranvier"), "predict", model, folder, "--task", task]
         return milliseconds(partial(subprocess.run, command, check=True, capture_output=True), repeats=1)
 
@@ -108,13 +104,10 @@ def main() -> None:
     print("| Input | Peak MB | `ranvier serve` | `bentoml serve` | gRPC | Python | `ranvier predict` |")
     print("|---|---|---|---|---|---|---|")
     with lane.process, asgi.process, grpc.insecure_channel(lane.grpc) as channel:
-        for title, route, model, task, make in CASES:
+        for title, model, task, make in CASES:
             predictor, columns = ranvier.load(model), []
             for inputs in (make(1), make(10)):
-                listed = (
-                    {"texts": inputs} if task == "tag" else {"images": [base64.b64encode(i).decode() for i in inputs]}
-                )
-                served = over_http(Request(f"/v1/{route}", json.dumps(listed | {"model": model}).encode()))
+                served = over_http(Request(*asking.request_for(model, task, inputs)))
                 in_process = milliseconds(partial(predictor.predict, inputs, task))
                 columns.append([*served, None, in_process, from_the_command_line(model, task, inputs)])
             row(title, columns)

@@ -12,6 +12,7 @@ import orjson
 from PIL import Image
 
 from ranvier.api.json_codec import encode
+from ranvier.api.task_request import read_options
 from ranvier.errors import BadInput, NotFound, SetupError
 from ranvier.inputs.images import ImageFile
 from ranvier.runtime.layout import find_sources
@@ -20,7 +21,8 @@ from ranvier.runtime.repository import Deployment, Repository
 from ranvier.runtime.session import choose_hardware
 from ranvier.settings import Settings, load_settings
 from ranvier.tasks import tasks_of
-from ranvier.tasks.base import Options, Result, Task
+from ranvier.tasks.base import Result, Task
+from ranvier.tasks.classify_rows import ClassifyRows
 from ranvier.tasks.image_task import ImageTask
 from ranvier.tasks.text_task import TextTask
 
@@ -78,22 +80,18 @@ class Predictor:
             raise BadInput(f"{self.model.name} cannot do the task '{name}'; its tasks: {', '.join(self._tasks)}")
         return self._tasks[name or next(iter(self._tasks))]
 
-    def predict(
-        self, inputs: Iterable[Any], task: str | None = None, *, preview: bool = False, attention: bool = False
-    ) -> list[Result]:
-        """One result for each input, as the task's route gives it.
+    def predict(self, inputs: Iterable[Any], task: str | None = None, **options: bool | int) -> list[Result]:
+        """One result for each input, as the task's route gives it, and with the route's options.
 
         An image is a path, the bytes of a file, a Pillow image or an array. A text is a string or a list of words.
         """
         if isinstance(inputs, str | bytes):
             raise BadInput("expected a list of inputs; for one input, list it alone")
         chosen = self.task(task)
-        convert = (
-            _as_image if isinstance(chosen, ImageTask) else _as_text if isinstance(chosen, TextTask) else _as_numbers
-        )
-        given = [convert(each) for each in inputs]
-        options = Options(preview=preview, attention=attention)
-        results: list[Result] = orjson.loads(encode(chosen.predict(given, options))) if given else []
+        convert = next((convert for kind, convert in _CONVERTERS.items() if isinstance(chosen, kind)), None)
+        given = list(map(convert, inputs) if convert else inputs)
+        checked = read_options(tuple(options.items()))
+        results: list[Result] = orjson.loads(encode(chosen.predict(given, checked))) if given else []
         return results
 
 
@@ -123,3 +121,6 @@ def _as_numbers(given: Any) -> Any:
     except (TypeError, ValueError):
         return BadInput("expected an array of numbers")
     return array if np.isfinite(array).all() else BadInput("a number is missing or infinite")
+
+
+_CONVERTERS = {ImageTask: _as_image, TextTask: _as_text, ClassifyRows: _as_numbers}

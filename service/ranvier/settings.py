@@ -70,6 +70,7 @@ class Settings(BaseSettings):
     max_image_pixels: PositiveInt = 120_000_000
     max_inputs: PositiveInt = 10_000
     max_characters: PositiveInt = 1_000_000
+    max_translated_characters: PositiveInt = 100_000  # about what one core translates well within the deadline
     max_buffered_bytes: PositiveInt = 512 * MIB
     max_queue: PositiveInt = 4096
     max_wait_seconds: PositiveFloat = 2

@@ -14,6 +14,8 @@ from ranvier.errors import SetupError
 Data = Annotated[
     Path | None, Option(exists=True, help="Your own: a folder or zip of images by label, CoNLL-U, IOB2, or a CSV.")
 ]
+Device = Literal["cpu", "cuda"]
+Checkpoints = Annotated[Path, Option(help="A run that was stopped resumes from here.")]
 
 
 def train(
@@ -29,8 +31,8 @@ def train(
         list[str] | None, Option("--set", help="A setting of the recipe, such as network.cell=gru.")
     ] = None,
     seed: int = 0,
-    device: Literal["cpu", "cuda"] = "cpu",
-    checkpoints: Annotated[Path, Option(help="A run that was stopped resumes from here.")] = Path("checkpoints"),
+    device: Device = "cpu",
+    checkpoints: Checkpoints = Path("checkpoints"),
     keep_weights: Annotated[bool, Option("--weights/--no-weights", help="Keep the float weights, for --from.")] = True,
 ) -> None:
     """Train a model, check its export, score it, and write it as the next version.
@@ -40,8 +42,7 @@ def train(
     ranvier train digits-cnn --data my-scans/ --name my-digits
     ranvier train text-classifier --data tickets.csv --pretrained sentence-transformers/all-MiniLM-L6-v2
     """
-    if not all(map(find_spec, ("torch", "onnxscript", "safetensors", "tqdm"))):
-        raise SetupError('training needs the "train" extra; in a clone of Ranvier, run: pip install ".[cpu,train]"')
+    _need_extra("training")
     from ranvier_training.training import Order, train_model
 
     order = Order(model, data, pretrained, start, changes or [], seed)
@@ -68,6 +69,8 @@ def evaluate(
 
     predictor = Predictor(model)
     loaded = predictor.model
+    if predictor.task().name in ("translate", "similar-words"):
+        _need_extra("this score", ("scipy",))
     ask = asking.over_http(url, loaded.name) if url else asking.in_process(predictor)
     exams = [examine.on_own_data(predictor, ask, data)] if data else examine.on_public_data(predictor, ask, split)
     report = report or Path("reports", f"{loaded.name}.html")
@@ -82,6 +85,36 @@ def evaluate(
         },
         scores,
     )
+
+
+def study(
+    name: Annotated[str, Argument(help="xor, iris, training, gradients, saw, length, data-size or word-vectors.")],
+    page: Annotated[Path, Option(help="The Markdown page to write into.")] = Path("reports/studies.md"),
+    is_quick: Annotated[bool, Option("--quick", help="On scraps of data: it shows only that the study runs.")] = False,
+    jobs: Annotated[int | None, Option(min=1, help="Trials at once. [default: one for each core]")] = None,
+    seed: Annotated[int, Option(help="The first one.")] = 0,
+    device: Device = "cpu",
+    checkpoints: Checkpoints = Path("checkpoints"),
+) -> None:
+    """Run one comparison with several seeds, and write its table and plot.
+
+    \b
+    ranvier study xor
+    ranvier study length --device cuda --page docs/studies.md
+    """
+    _need_extra("a study")
+    from ranvier.settings import core_count
+    from ranvier_training.fit import Run
+    from ranvier_training.study import conduct, report
+
+    jobs = jobs or (1 if is_quick else core_count())
+    print(report(name, conduct(name, Run(checkpoints, seed, device), is_quick=is_quick, jobs=jobs), page))
+    print(f"The table and its plot are in {page}", file=sys.stderr)
+
+
+def _need_extra(purpose: str, packages: tuple[str, ...] = ("torch", "onnxscript", "matplotlib", "sklearn")) -> None:
+    if not all(map(find_spec, (*packages, "sacrebleu"))):
+        raise SetupError(f'{purpose} needs the "train" extra; in a clone of Ranvier, run: pip install ".[cpu,train]"')
 
 
 def _show(facts: dict[str, str], scores: list[dict[str, object]]) -> None:

@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from tqdm import tqdm
+
+from ranvier.errors import SetupError
 
 Batch: TypeAlias = tuple[Tensor, Tensor]  # inputs, targets
 Item = TypeVar("Item")
@@ -20,10 +22,14 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class Schedule:
     epochs: PositiveInt
-    batch_size: PositiveInt = 128
+    batch_size: PositiveInt = 128  # the examples whose gradients are accumulated for one update; 1 is per sample
     learning_rate: PositiveFloat = 3e-3
-    weight_decay: float = 0.05
-    patience: PositiveInt = 12  # epochs without a better validation score, after which training stops
+    weight_decay: NonNegativeFloat = 0.05
+    optimiser: Literal["sgd", "momentum", "adagrad", "rmsprop", "adam"] = "adam"
+    clip: NonNegativeFloat = 1.0  # a longer gradient is shortened to this; 0 for never
+    shuffle: bool = True
+    patience: PositiveInt = 12  # epochs without a better validation score, after which training stops early
+    tolerance: NonNegativeFloat = 0.0  # by how much a score must be better to count
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,11 @@ class Run:
     device: str = "cpu"
     data: Path | None = None  # the user's own, in place of the recipe's
     start_from: Path | None = None  # the folder of a version to fine-tune
+    is_quiet: bool = False
+
+    def __post_init__(self) -> None:
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise SetupError("cannot use CUDA: this PyTorch finds no GPU")
 
     def checkpoint(self, *settings: object) -> Path:
         """A file named after all that shapes the result, so that only the same work is ever resumed."""
@@ -54,40 +65,6 @@ class Learner(Protocol):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
-def half_precision(device: str) -> torch.autocast:
-    """Matrix products in bfloat16 where the processor has it: up to three times as fast. Weights stay float32."""
-    is_native = torch.cpu.get_capabilities().get("avx512_bf16") if device == "cpu" else torch.cuda.is_bf16_supported()
-    return torch.autocast(device, torch.bfloat16, enabled=bool(is_native))
-
-
-class GradientDescent:
-    """Back-propagation with AdamW. The learning rate warms up, then falls along a cosine."""
-
-    WARM_UP = 0.05
-
-    def __init__(self, network: nn.Module, loss: Callable[[Tensor, Tensor], Tensor], schedule: Schedule) -> None:
-        self.network, self.loss, self.peak_rate = network, loss, schedule.learning_rate
-        self.optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
-
-    def update(self, inputs: Tensor, targets: Tensor, progress: float) -> float:
-        rate = self.peak_rate * min(progress / self.WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
-        self.optimiser.param_groups[0]["lr"] = rate
-        self.optimiser.zero_grad()
-        with half_precision(inputs.device.type):
-            scores = self.network(inputs)
-        loss = self.loss(scores.float(), targets)
-        torch.autograd.backward(loss)
-        nn.utils.clip_grad_norm_(self.network.parameters(), max_norm=1.0)
-        self.optimiser.step()
-        return loss.item()
-
-    def state_dict(self) -> dict[str, Any]:
-        return self.optimiser.state_dict()
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.optimiser.load_state_dict(state)
-
-
 def fit(
     network: nn.Module,
     learner: Learner,
@@ -96,39 +73,50 @@ def fit(
     schedule: Schedule,
     run: Run,
     checkpoint: Path,
-) -> None:
-    """Trains `network` and leaves it with the weights that `validate` scored highest.
+    *,
+    keep_best: bool = True,
+) -> list[float]:
+    """Trains `network`, leaves it with the latest weights that `validate` scored highest, and returns the scores.
 
     A checkpoint is saved after every epoch; a run that finds one goes on as if it had never stopped.
     """
-    state: dict[str, Any] = {"epoch": 0, "best_epoch": 0, "best_score": -math.inf}
+    state: dict[str, Any] = {"scores": []}
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=run.device, weights_only=True)
+    if "learner" in state:
         network.load_state_dict(state["network"])
         learner.load_state_dict(state["learner"])
 
-    while state["epoch"] < schedule.epochs and state["epoch"] - state["best_epoch"] < schedule.patience:
-        epoch = state["epoch"]
+    scores: list[float] = state["scores"]
+    while not _is_over(scores, schedule):
+        epoch = len(scores)
         torch.manual_seed(run.seed * 100_003 + epoch)  # per epoch, so that resuming draws the same batches
         network.train()
         batches = draw_epoch()
-        with tqdm(total=len(batches), desc=f"epoch {epoch + 1}/{schedule.epochs}", mininterval=1) as bar:
+        title = f"epoch {epoch + 1}/{schedule.epochs}"
+        with tqdm(total=len(batches), desc=title, mininterval=1, disable=run.is_quiet) as bar:
             total_loss = 0.0
             for step, (inputs, targets) in enumerate(batches):
                 progress = (epoch + (step + 0.5) / len(batches)) / schedule.epochs
                 total_loss += learner.update(inputs.to(run.device), targets.to(run.device), progress)
                 bar.update()
             network.eval()
-            score = validate()
-            bar.set_postfix(loss=f"{total_loss / len(batches):.4f}", validation=f"{score:.5f}")
+            scores.append(validate())
+            bar.set_postfix(loss=f"{total_loss / len(batches):.4f}", validation=f"{scores[-1]:.5f}")
 
-        state.update(epoch=epoch + 1, network=network.state_dict(), learner=learner.state_dict())
-        if score >= state["best_score"]:
-            state.update(best_epoch=epoch + 1, best_score=score, best=copy.deepcopy(network.state_dict()))
-        save(state, checkpoint)
+        best = copy.deepcopy(network.state_dict()) if scores[-1] >= max(scores) or not keep_best else state["best"]
+        state = {"scores": scores, "best": best}
+        to_go_on = {"network": network.state_dict(), "learner": learner.state_dict()}
+        save(state if _is_over(scores, schedule) else state | to_go_on, checkpoint)
 
     network.load_state_dict(state["best"])
     network.eval()
+    return scores
+
+
+def _is_over(scores: list[float], schedule: Schedule) -> bool:
+    earlier, recent = scores[: -schedule.patience], scores[-schedule.patience :]
+    return len(scores) >= schedule.epochs or (bool(earlier) and max(recent) < max(earlier) + schedule.tolerance)
 
 
 @torch.no_grad()
@@ -142,6 +130,12 @@ def save(state: object, checkpoint: Path) -> None:
     partial = checkpoint.with_suffix(".part")
     torch.save(state, partial)
     partial.replace(checkpoint)
+
+
+def in_batches(examples: Batch, size: int, *, shuffle: bool = False) -> list[Batch]:
+    inputs, targets = examples
+    order = (torch.randperm(len(inputs)) if shuffle else torch.arange(len(inputs))).to(inputs.device)
+    return [(inputs[indices], targets[indices]) for indices in torch.split(order, size)]
 
 
 def repeated(items: Sequence[Item], least: int) -> list[Item]:

@@ -21,7 +21,7 @@ from ranvier_training import recipes, weights
 from ranvier_training.evaluation import asking, examine
 from ranvier_training.export.publish import publish
 from ranvier_training.fit import Run
-from ranvier_training.lessons.trained import Recipe
+from ranvier_training.lessons.trained import Recipe, Trained
 from ranvier_training.networks.pretrained import PretrainedOptions
 
 _MODEL_NAME = re.compile(r"\w[\w.-]{0,99}")
@@ -50,18 +50,19 @@ def train_model(
 ) -> tuple[Path, list[Score]]:
     if not _MODEL_NAME.fullmatch(name):
         raise SetupError(f"'{name}' cannot name a model; expected letters, digits, '.', '_' and '-'")
-    if device == "cuda" and not torch.cuda.is_available():
-        raise SetupError("cannot use CUDA: this PyTorch finds no GPU")
     output.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the training
     torch.set_num_threads(min(torch.get_num_threads(), core_count()))
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow a processor many times over
     recipe, run = _plan(order, output, Run(checkpoints, order.seed, device, order.data))
     trained = recipe.train(run)
-    options = {"network": dataclasses.asdict(recipe.network), "schedule": dataclasses.asdict(recipe.schedule)}
+    options = {
+        part: dataclasses.asdict(getattr(recipe, part)) for part in ("network", "schedule") if hasattr(recipe, part)
+    }
     manifest = trained.manifest.model_copy(
         update={"seed": order.seed, "command": shlex.join(order.words()), "options": options}
     )
-    files = trained.files | (weights.as_file(trained.network.network) if keep_weights else {})
+    network = trained.network.network if isinstance(trained, Trained) else trained.network
+    files = trained.files | (weights.as_file(network) if keep_weights else {})
     scores: list[Score] = []
 
     def score(predictor: Predictor) -> list[Score]:

@@ -13,17 +13,16 @@ from ranvier.api.exchange import Exchange
 from ranvier.api.head import Route
 from ranvier.api.infer_route import check_room, infer
 from ranvier.api.openapi import results_of
-from ranvier.api.task_request import IMAGES, ROWS, TEXTS, InputKind
+from ranvier.api.task_request import DIGITS, FRENCH, IMAGES, QUERIES, ROWS, TEXTS, WORDS, InputKind
 from ranvier.api.task_route import TaskRoute
 from ranvier.runtime.routing import Routing
 
-_LABELS = results_of(schemas.Label)
 _REPOSITORY = "/v2/repository/models/{name}"
 
 
-def _task(path: str, task: str, kind: InputKind, reply: type[BaseModel], summary: str) -> Route:
-    handler = TaskRoute(task, kind, can_draw=task == "reconstruct-digits")
-    return Route("POST", path, handler, summary, "key", kind.schema, reply, kind.media_types)
+def _task(path: str, task: str, kind: InputKind, result: type[BaseModel], summary: str) -> Route:
+    handler = TaskRoute(task, kind, can_draw=issubclass(result, schemas.Drawing))
+    return Route("POST", path, handler, summary, "key", kind.schema, results_of(result), kind.media_types)
 
 
 def _per_model(method: str, ending: str, handler: Callable[[Exchange], None], summary: str, **more: Any) -> list[Route]:
@@ -38,14 +37,16 @@ PREFLIGHT = Route("OPTIONS", "preflight", service.preflight)
 
 # Where two patterns match a path, the earlier one has it.
 ROUTES = [
-    _task("/v1/digits/classify", "classify-digits", IMAGES, results_of(schemas.ClassifiedDigit), "Name a digit."),
-    _task("/v1/digits/read", "read-digits", IMAGES, results_of(schemas.DigitLine), "Read a line of separate digits."),
-    _task(
-        "/v1/digits/reconstruct", "reconstruct-digits", IMAGES, results_of(schemas.Reconstruction), "Rebuild a digit."
-    ),
-    _task("/v1/text/tag", "tag", TEXTS, results_of(schemas.TaggedText), "Tag parts of speech or entities."),
-    _task("/v1/text/classify", "classify-text", TEXTS, _LABELS, "Label a text, with a model of your own."),
-    _task("/v1/rows/classify", "classify-rows", ROWS, _LABELS, "Label a row of numbers, with a model of your own."),
+    _task("/v1/digits/classify", "classify-digits", IMAGES, schemas.ClassifiedDigit, "Name a digit."),
+    _task("/v1/digits/read", "read-digits", IMAGES, schemas.DigitLine, "Read a line of separate digits."),
+    _task("/v1/digits/reconstruct", "reconstruct-digits", IMAGES, schemas.Reconstruction, "Rebuild a digit."),
+    _task("/v1/digits/generate", "generate-digits", DIGITS, schemas.Drawing, "Draw digits."),
+    _task("/v1/text/tag", "tag", TEXTS, schemas.TaggedText, "Tag parts of speech or entities."),
+    _task("/v1/text/classify", "classify-text", TEXTS, schemas.LabelledText, "Label a text, such as by sentiment."),
+    _task("/v1/text/translate", "translate", FRENCH, schemas.Translation, "Translate French into English."),
+    _task("/v1/words/similar", "similar-words", QUERIES, schemas.Neighbours, "Find the nearest words."),
+    _task("/v1/words/embed", "embed-words", WORDS, schemas.Vector, "Look up words' vectors."),
+    _task("/v1/rows/classify", "classify-rows", ROWS, schemas.Label, "Label a row of numbers."),
     Route("GET", "/v1/models", models.overview, "List the loaded models, with their tasks and scores."),
     #
     Route("GET", "/v2", models.server, "Describe the server."),

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, StrictInt
 
 from ranvier.tasks.base import Options
+from ranvier.tasks.word_vectors import Query
 
 
 class Error(BaseModel):
@@ -104,6 +105,28 @@ class Rows(Options):
     rows: list[list[float]]
 
 
+class FrenchTexts(Options):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"texts": ["Le chat dort sur la chaise."]}]})
+    texts: list[str]
+
+
+class Digits(Options):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"digits": [3], "seed": 1}]})
+    digits: list[Annotated[int, Field(ge=0, le=9)]]
+
+
+class Queries(Options):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"queries": [{"positive": ["king", "woman"], "negative": ["man"]}]}]}
+    )
+    queries: list[Query | str]
+
+
+class Words(Options):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"words": ["king"]}]})
+    words: list[str]
+
+
 class Digit(BaseModel):
     digit: int | None = Field(description="null when the image holds no digit.")
     confidence: float
@@ -113,6 +136,7 @@ class Digit(BaseModel):
 
 class ClassifiedDigit(Digit):
     probabilities: list[float]
+    attention: list[list[float]] | None = Field(default=None, description="From patch to patch, row by row.")
 
 
 class BoxedDigit(Digit):
@@ -124,8 +148,11 @@ class DigitLine(BaseModel):
     digits: list[BoxedDigit]
 
 
-class Reconstruction(BaseModel):
+class Drawing(BaseModel):
     pixels: list[list[float]]
+
+
+class Reconstruction(Drawing):
     error: float = Field(description="The mean squared error.")
     anomalous: bool
     code: list[float]
@@ -161,3 +188,32 @@ class TaggedText(BaseModel):
 class Label(BaseModel):
     label: str
     confidence: float
+
+
+class LabelledText(Label):
+    words: list[str] | None = Field(default=None, description="With `attention`: the words that it is between.")
+    attention: list[Attention] | None = None
+
+
+class Alignment(BaseModel):
+    source: list[str]
+    target: list[str]
+    weights: list[list[float]] = Field(description="A row for each target subword, and a column for each source one.")
+
+
+class Translation(BaseModel):
+    text: str
+    attention: list[Alignment] | None = Field(default=None, description="One table for each sentence.")
+
+
+class Neighbour(BaseModel):
+    word: str
+    score: float = Field(description="The cosine of the angle between its vector and the query's.")
+
+
+class Neighbours(BaseModel):
+    words: list[Neighbour]
+
+
+class Vector(BaseModel):
+    vector: list[float] | None = Field(description="Of length 1; null for an unknown word.")

@@ -4,7 +4,7 @@ import base64
 import binascii
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from python_multipart.multipart import File, parse_options_header
 
 from ranvier.api import schemas
 from ranvier.api.head import Head
-from ranvier.api.json_codec import JsonArray, check_number_count, parse, read_array
+from ranvier.api.json_codec import JsonArray, JsonObject, check_number_count, parse, read_array
 from ranvier.errors import BadInput, RanvierError, TooLarge, describe
 from ranvier.inputs.images import ImageFile
 from ranvier.runtime.signature import Array
@@ -23,7 +23,7 @@ from ranvier.settings import Settings
 from ranvier.tasks.base import Options
 
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1000}[{\[]")
-_TEXTS_START = re.compile(rb'\s{0,100}{\s{0,100}"(?:texts|tokens|model|version|attention|preview)"\s{0,100}:')
+_TEXTS_START = re.compile(rb'\s{0,100}{\s{0,100}"(?:texts|tokens|model|version|attention|preview|beam)"\s{0,100}:')
 _FLOAT = np.dtype(np.float32)
 
 
@@ -49,14 +49,15 @@ def read_call(kind: InputKind, head: Head, body: bytes, settings: Settings) -> t
         inputs = _read_json(kind, body, options, settings)
     if not inputs:
         raise BadInput(f"the request has no inputs; expected at least one in '{next(iter(kind.fields))}'")
-    return inputs, _options(tuple(options))
+    return inputs, read_options(tuple(options))
 
 
 def _is_json(media_type: bytes, body: bytes, kind: InputKind) -> bool:
     """curl calls everything a form unless told otherwise, so the body itself has the last word."""
-    if kind is TEXTS and media_type == b"text/plain":  # which is also what a browser's fetch calls any string
+    takes_text = "text/plain" in kind.media_types
+    if takes_text and media_type == b"text/plain":  # which is also what a browser's fetch calls any string
         return bool(_TEXTS_START.match(body))
-    return bool(_JSON_START.match(body)) or (media_type == b"application/json" and (kind is TEXTS or body.isascii()))
+    return bool(_JSON_START.match(body)) or (media_type == b"application/json" and (takes_text or body.isascii()))
 
 
 def _read_json(kind: InputKind, body: bytes, options: list[Any], settings: Settings) -> list[Any]:
@@ -119,7 +120,7 @@ def _media_type(content_type: bytes) -> tuple[bytes, dict[bytes, bytes]]:
 
 
 @lru_cache(maxsize=256)
-def _options(pairs: Iterable[tuple[str, Any]]) -> Options:
+def read_options(pairs: Iterable[tuple[str, Any]]) -> Options:
     try:
         return Options.model_validate(dict(pairs))
     except ValidationError as error:
@@ -162,6 +163,13 @@ def _tokens(value: Any) -> list[str]:
     return words
 
 
+def _plain(value: Any) -> Any:
+    """For the task to judge. A view must not outlive its parser."""
+    if isinstance(value, JsonArray | JsonObject):
+        return value.as_list() if isinstance(value, JsonArray) else value.as_dict()
+    return value
+
+
 def text_file(content: bytes, charset: str = "utf-8-sig") -> str:
     try:
         text = content.decode(charset)
@@ -176,3 +184,7 @@ def text_file(content: bytes, charset: str = "utf-8-sig") -> str:
 IMAGES = InputKind(schemas.Images, {"images": _image}, lambda content, _: ImageFile(content), ("image/png",))
 TEXTS = InputKind(schemas.Texts, {"texts": _text, "tokens": _tokens}, text_file, ("text/plain",))
 ROWS = InputKind(schemas.Rows, {"rows": _numbers})
+DIGITS = InputKind(schemas.Digits, {"digits": _plain})
+QUERIES = InputKind(schemas.Queries, {"queries": _plain})
+WORDS = InputKind(schemas.Words, {"words": _plain})
+FRENCH = replace(TEXTS, schema=schemas.FrenchTexts, fields={"texts": _text})

@@ -15,7 +15,7 @@ from ranvier.inputs.images import encode_png
 from ranvier.tasks.base import Options, Result, is_answer
 
 _PNG = b"content-type: image/png\r\n"
-_SMALL_BODY = 8192  # bytes; no such request has results that are slow to encode
+_FEW_RESULTS, _SMALL_BODY = 32, 8192  # bytes; no such request has results that are slow to encode
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class TaskRoute:
 
     def _predict(self, exchange: Exchange, call: tuple[list[Any], Options]) -> None:
         is_picture = self.can_draw and exchange.head.headers.get(b"accept", b"").startswith(b"image/png")
-        present = _as_png if is_picture else _as_json if len(exchange.body) < _SMALL_BODY else _as_long_json
+        is_small = len(exchange.body) < _SMALL_BODY and len(call[0]) < _FEW_RESULTS
+        present = _as_png if is_picture else _as_json if is_small else _as_long_json
         done = partial(exchange.reply, headers=_PNG if is_picture else JSON)
         exchange.gateway.engine.predict(exchange, self.task, *call, present, done)
 

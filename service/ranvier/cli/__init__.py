@@ -32,7 +32,7 @@ def _show_version(is_wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
 ) -> None:
-    """Serves ONNX models, fast; reads digits and tags text.
+    """Serves ONNX models, fast; reads digits, and tags, classifies and translates text.
 
     Exit codes: 0 done, 1 failed (for `predict`, on any input), 2 wrong usage.
     """

@@ -22,7 +22,7 @@ from ranvier.runtime.session import CPU
 from ranvier.settings import core_count
 from ranvier.tasks.base import Result, is_answer
 
-CHUNK_INPUTS, CHUNK_BYTES = 128, 200_000
+CHUNK_INPUTS, CHUNK_BYTES = 128, 100_000
 
 _predictor = cache(Predictor)  # a forked worker finds it already loaded
 

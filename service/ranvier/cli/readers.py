@@ -1,5 +1,6 @@
 """The inputs in files, folders and zips, one at a time. One that cannot be read is given as its error."""
 
+import string
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -12,6 +13,8 @@ from ranvier.errors import BadInput, RanvierError
 from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, files_in
 from ranvier.inputs.tables import as_number, numbers_in, read_table
 from ranvier.tasks.base import Task
+from ranvier.tasks.classify_rows import ClassifyRows
+from ranvier.tasks.generate_digits import GenerateDigits
 from ranvier.tasks.image_task import ImageTask
 from ranvier.tasks.text_task import TextTask
 
@@ -21,10 +24,11 @@ STANDARD_INPUT = "-"
 
 
 def read_inputs(task: Task[Any], paths: list[Path], *, by_line: bool, skipping: Path | None) -> Iterator[Named]:
-    is_text = isinstance(task, TextTask)
+    is_text = not isinstance(task, ImageTask | ClassifyRows)
     suffixes = (
-        IMAGE_SUFFIXES if isinstance(task, ImageTask) else (".txt", ".text", ".md") if is_text else (".csv", ".tsv")
+        (".txt", ".text", ".md") if is_text else IMAGE_SUFFIXES if isinstance(task, ImageTask) else (".csv", ".tsv")
     )
+    by_line = is_text and (by_line or not isinstance(task, TextTask))  # words and digits are always one a line
     for path in paths:
         found = 0
         standard = (
@@ -35,7 +39,9 @@ def read_inputs(task: Task[Any], paths: list[Path], *, by_line: bool, skipping: 
                 continue
             found += 1
             try:
-                yield from _lines(entry) if is_text and by_line else _contents(task, entry)
+                for name, given in _lines(entry) if by_line else _contents(task, entry):
+                    is_digit = isinstance(task, GenerateDigits) and str(given).strip() in list(string.digits)
+                    yield name, int(given) if is_digit else given
             except RanvierError as error:
                 yield entry.name, error
         if not found:

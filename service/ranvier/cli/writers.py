@@ -14,6 +14,10 @@ _COLUMNS = {
     "classify-digits": ("digit", "label", "confidence"),
     "read-digits": ("text",),
     "reconstruct-digits": ("mean_squared_error", "anomalous"),
+    "generate-digits": ("pixels",),
+    "translate": ("text",),
+    "similar-words": ("word", "score"),
+    "embed-words": ("vector",),
     "tag": ("text", "tag", "confidence", "start", "end"),
 }
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -31,7 +35,7 @@ class JsonLines:
 
 
 class Csv(JsonLines):
-    """A row for each input, or for each token."""
+    """A row for each input, or for each token or similar word."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -44,7 +48,8 @@ class Csv(JsonLines):
         if is_answer(result):
             result = result | {"mean_squared_error": result.get("error"), "error": None}
         return _csv(
-            [({"input": name} | row).get(column) for column in self.columns] for row in result.get("tokens", [result])
+            [({"input": name} | row).get(column) for column in self.columns]
+            for row in result.get("tokens", result.get("words", [result]))
         )
 
 

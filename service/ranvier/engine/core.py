@@ -156,4 +156,4 @@ def _cost(task: Task[Any], inputs: Sequence[Any]) -> float:
 
 
 def _labels(task: str, served: Served, results: list[Result]) -> list[list[str]]:
-    return [[label for label, _ in served.tasks[task].verdicts(result)] for result in filter(is_answer, results)]
+    return [served.tasks[task].gist(result) for result in filter(is_answer, results)]

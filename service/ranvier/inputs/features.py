@@ -64,8 +64,8 @@ class WordFeatures:
 
 
 def pad(sentences: Sequence[NDArray[np.int32]], length: int) -> NDArray[np.int32]:
-    """Stacks sentences into (sentences, length, FEATURES); a padded position has no ids at all."""
-    batch = np.full((len(sentences), length, FEATURES), PADDING, np.int32)
+    """Stacks sentences into (sentences, length, ids); a padded position has no ids at all."""
+    batch = np.full((len(sentences), length, sentences[0].shape[1]), PADDING, np.int32)
     for row, sentence in zip(batch, sentences, strict=True):
         row[: len(sentence)] = sentence
     return batch

@@ -58,6 +58,10 @@ def split_words(text: str) -> list[Span]:
     return [match.span() for match in _WORD.finditer(text)]
 
 
+def words_of(text: str) -> list[str]:
+    return [match[0] for match in _WORD.finditer(text)]
+
+
 def in_sequences(items: list[Item]) -> list[list[Item]]:
     """In the fewest parts that a network can read, all of about one length."""
     size = math.ceil(len(items) / math.ceil(len(items) / LONGEST_SEQUENCE))
@@ -70,6 +74,8 @@ def split_sentences(text: str, words: Sequence[Span]) -> Iterator[Sequence[Span]
     for index, (start, end) in enumerate(words):
         word = text[start:end]
         gap = text[words[index - 1][1] : start] if index else ""
+        if word == "»":  # French sets it off by a space
+            continue
         if gap and (has_ended or (gap != " " and _is_break(gap, text, words[index - 1][1], word))):
             yield words[first:index]
             first = index

@@ -10,6 +10,8 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
 export function table(headings, rows, properties = {}) {
   const row = (tag, cells) => element("tr", {}, cells.map((c) => (c?.tagName === "TD" ? c : element(tag, {}, c))));
   return element("table", properties, row("th", headings), rows.map((cells) => row("td", cells)));
@@ -27,6 +29,16 @@ export async function ask(path, body) {
   const answer = await reply.json();
   if (!reply.ok) throw new Error(answer.error);
   return { ...answer, milliseconds: Number(/total;dur=([\d.]+)/.exec(reply.headers.get("Server-Timing"))?.[1]) };
+}
+
+// One at a time, so that each model's time is its own.
+export async function askEach(task, path, body, { mayBeNone = false } = {}) {
+  const { models } = await ask("v1/models");
+  const names = new Set(models.filter((model) => model.tasks.includes(task)).map((model) => model.name));
+  if (!names.size && !mayBeNone) throw new Error(`No model for the task '${task}' is loaded.`);
+  const replies = [];
+  for (const name of names) replies.push(await ask(`${path}${path.includes("?") ? "&" : "?"}model=${encodeURIComponent(name)}`, body));
+  return replies;
 }
 
 export function curl(path, body, method) {

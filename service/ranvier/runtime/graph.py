@@ -23,7 +23,7 @@ def parse(content: bytes, folder: Path) -> onnx.ModelProto:
         raise SetupError("not a complete ONNX model: it has no outputs")
     if model.ir_version >= 4:  # before that, every initialiser had to be listed as an input too
         weights = {tensor.name for tensor in model.graph.initializer}
-        _keep(model.graph.input, [value for value in model.graph.input if value.name not in weights])
+        set_items(model.graph.input, [value for value in model.graph.input if value.name not in weights])
     return model
 
 
@@ -59,14 +59,14 @@ def reshape_edge(model: onnx.ModelProto, name: str, outer: Sequence[int], inner:
     sizes = [0 if axis == 0 and size == ANY_SIZE == source[0] else size for axis, size in enumerate(result)]
     constant = helper.make_node("Constant", [], [target], value=numpy_helper.from_array(np.array(sizes, np.int64)))
     reshape = helper.make_node("Reshape", [name if is_input else hidden, target], [hidden if is_input else name])
-    _keep(graph.node, [constant, reshape, *graph.node] if is_input else [*graph.node, constant, reshape])
+    set_items(graph.node, [constant, reshape, *graph.node] if is_input else [*graph.node, constant, reshape])
     edge = next(value for value in (*graph.input, *graph.output) if value.name == name)
     stated = [None if size == ANY_SIZE else size for size in outer]
     edge.type.CopyFrom(helper.make_tensor_type_proto(edge.type.tensor_type.elem_type, stated))
-    _keep(graph.value_info, [value for value in graph.value_info if value.name != name])
+    set_items(graph.value_info, [value for value in graph.value_info if value.name != name])
 
 
-def _keep(repeated: Any, items: Sequence[Any]) -> None:
+def set_items(repeated: Any, items: Sequence[Any]) -> None:
     copies = [copy.deepcopy(item) for item in items]
     del repeated[:]
     repeated.extend(copies)

@@ -68,7 +68,9 @@ def load_model(name: str, version: int, path: Path, config: TritonConfig, hardwa
         unmergeable = why_unmergeable(proto, session, probe) if probe else f"no trial input fits: {probe_failure}"
 
     operators = {node.op_type for node in proto.graph.node}
-    has_unbounded_cost = bool(unmergeable and operators & {"Loop", "If", "Range", "Expand", "Tile", "ConstantOfShape"})
+    has_unbounded_cost = "Loop" in operators or bool(
+        unmergeable and operators & {"If", "Range", "Expand", "Tile", "ConstantOfShape"}
+    )
     signature = replace(signature, unmergeable=unmergeable, labels=labels)
     return Model(
         name, str(version), path, session, signature, manifest, config, probe, probe_failure, has_unbounded_cost

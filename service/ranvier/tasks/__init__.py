@@ -9,14 +9,20 @@ from ranvier.tasks.base import Task
 from ranvier.tasks.classify_digits import ClassifyDigits
 from ranvier.tasks.classify_rows import ClassifyRows
 from ranvier.tasks.classify_text import ClassifyText
+from ranvier.tasks.generate_digits import GenerateDigits
 from ranvier.tasks.read_digits import ReadDigits
 from ranvier.tasks.reconstruct_digits import ReconstructDigits
 from ranvier.tasks.tag import Tag
+from ranvier.tasks.translate import Translate
+from ranvier.tasks.word_vectors import EmbedWords, SimilarWords
 
 # What a model can do, by the task in its manifest.
 TASKS: dict[str, tuple[type[Task[Any]], ...]] = {
     "classify-digits": (ClassifyDigits, ReadDigits),
     "reconstruct-digits": (ReconstructDigits,),
+    "generate-digits": (GenerateDigits,),
+    "translate": (Translate,),
+    "word-vectors": (SimilarWords, EmbedWords),
     "tag": (Tag,),
     "classify-text": (ClassifyText,),
     "classify-rows": (ClassifyRows,),

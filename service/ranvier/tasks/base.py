@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from ranvier.errors import RanvierError, SetupError
+from ranvier.inputs.subwords import WIDEST_BEAM
 from ranvier.manifest import Manifest
 from ranvier.runtime.model import Model
 from ranvier.runtime.signature import DTYPES, Array, Tensors
@@ -15,6 +16,8 @@ from ranvier.settings import Settings
 
 Result: TypeAlias = dict[str, Any]
 Item = TypeVar("Item")
+
+MOST_TOP = 100
 
 
 class Options(BaseModel):
@@ -26,6 +29,9 @@ class Options(BaseModel):
     version: str | None = Field(default=None, max_length=20, description="Which version; as routed when left out.")
     preview: bool = Field(default=False, description="Add the 28x28 image that the model saw.")
     attention: bool = Field(default=False, description="Add the attention weights, on models that have them.")
+    beam: int = Field(default=4, ge=1, le=WIDEST_BEAM, description="How many translations a search keeps in hand.")
+    top: int = Field(default=10, ge=1, le=MOST_TOP, description="How many similar words to give.")
+    seed: int | None = Field(default=None, ge=0, lt=1 << 63, description="The same seed draws the same digits.")
 
 
 class Work(NamedTuple):
@@ -40,13 +46,18 @@ class Work(NamedTuple):
 class Task(ABC, Generic[Item]):
     name: ClassVar[str]
     default_model: ClassVar[str]
+    input_count: ClassVar[int] = 1
 
     def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
         self.model, self.manifest, self.settings = model, manifest, settings
-        if len(model.signature.inputs) != 1:
-            raise SetupError(f"the task '{self.name}' needs a model with one input")
-        (self.input,) = model.signature.inputs.values()
+        if len(model.signature.inputs) != self.input_count:
+            raise SetupError(f"the task '{self.name}' needs a model with {self.input_count} input(s)")
+        self.input, *_ = model.signature.inputs.values()
         self.outputs = tuple(model.signature.outputs)
+        self.load()
+
+    def load(self) -> None:
+        """Reads what the task needs beside the model."""
 
     @abstractmethod
     def example(self) -> Any:
@@ -63,8 +74,12 @@ class Task(ABC, Generic[Item]):
     def plan(self, items: list[Item], options: Options) -> Work: ...
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
-        """The labels in a result with their confidence, for metrics and for comparing versions."""
+        """The labels in a result with their confidence, for metrics."""
         return [(result["label"], result["confidence"])]
+
+    def gist(self, result: Result) -> list[str]:
+        """Two versions agree on an input when this is the same."""
+        return [label for label, _ in self.verdicts(result)]
 
     def check_size(self, inputs: Sequence[Any]) -> None:
         """Refuses a request that is too large as a whole."""
@@ -110,6 +125,12 @@ class Task(ABC, Generic[Item]):
         rows = rows.astype(DTYPES[self.input.datatype], copy=False)
         parts = np.split(rows, len(rows)) if self.model.signature.unmergeable else [rows]
         return [{self.input.name: part} for part in parts]
+
+    def text_of(self, file: str) -> str:
+        try:
+            return self.model.path.with_name(file).read_text(encoding="utf-8")
+        except (OSError, UnicodeError) as error:
+            raise SetupError(f"cannot read {file}: {error}") from None
 
     def check_labels(self) -> list[str]:
         classes = self.model.signature.outputs[self.outputs[0]].stated_shape[-1]

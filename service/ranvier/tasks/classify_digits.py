@@ -7,10 +7,7 @@ import numpy as np
 
 from ranvier.inputs.digits import normalise
 from ranvier.inputs.ink import Gray
-from ranvier.manifest import Manifest
-from ranvier.runtime.model import Model
 from ranvier.runtime.signature import Array
-from ranvier.settings import Settings
 from ranvier.tasks.base import Item, Options, Result, Work, rows_of
 from ranvier.tasks.image_task import ImageTask, as_preview, result_seconds
 
@@ -20,11 +17,11 @@ class DigitScorer(ImageTask[Item]):
 
     default_model = "digits-cnn"
 
-    def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
-        super().__init__(model, manifest, settings)
+    def load(self) -> None:
         self.labels = self.check_labels()
         self._digits = [int(label) if label in list("0123456789") else None for label in self.labels]
         self._has_own_labels = None in self._digits
+        self._has_attention = "attention" in self.outputs
         self.outputs = (self.outputs[0], "no_digit") if "no_digit" in self.outputs else self.outputs[:1]
 
     def judge(self, outputs: list[list[Array]]) -> list[Result]:
@@ -59,10 +56,16 @@ class ClassifyDigits(DigitScorer[Gray | None]):
             if options.preview:
                 for result, frame in zip(results, items, strict=True):
                     result["preview"] = as_preview(frame)
+            if with_attention:
+                inked = (result for result, frame in zip(results, items, strict=True) if frame is not None)
+                for result, weights in zip(inked, rows_of(outputs, -1), strict=True):
+                    result["attention"] = weights.round(4)
             return results
 
         frames = [frame for frame in items if frame is not None]
-        return Work(self.batches(frames), self.outputs, finish, result_seconds(len(items), options.preview))
+        with_attention = options.attention and self._has_attention
+        wanted = (*self.outputs, "attention") if with_attention else self.outputs
+        return Work(self.batches(frames), wanted, finish, result_seconds(len(items), options.preview or with_attention))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         label = result.get("label", result["digit"])

@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 
 from ranvier.errors import BadInput
-from ranvier.manifest import Manifest
-from ranvier.runtime.model import Model
 from ranvier.runtime.signature import Array
-from ranvier.settings import Settings
 from ranvier.tasks.base import Options, Result, Task, Work, best_label, rows_of
 
 
@@ -16,8 +13,7 @@ class ClassifyRows(Task[Array]):
     name = "classify-rows"
     default_model = "iris-perceptron"
 
-    def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
-        super().__init__(model, manifest, settings)
+    def load(self) -> None:
         self._labels, self._width = self.check_labels(), self.input.stated_shape[-1]
 
     def example(self) -> Array:

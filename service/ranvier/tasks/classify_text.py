@@ -1,15 +1,18 @@
 """Gives a whole text one label."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from ranvier.errors import BadInput
 from ranvier.inputs.words import in_sequences
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Options, Result, Work, best_label
-from ranvier.tasks.text_task import Text, TextTask, output_rows
+from ranvier.tasks.text_task import output_rows
+from ranvier.tasks.word_task import Text, WordTask, attention_table
 
 
-class ClassifyText(TextTask):
+class ClassifyText(WordTask):
     """A long text is read in parts, and each part's vote counts by its length."""
 
     name = "classify-text"
@@ -23,11 +26,19 @@ class ClassifyText(TextTask):
 
     def plan(self, items: list[Text], options: Options) -> Work:
         parts = [in_sequences(text.words) for text in items]
-        batches = self.batches([words for own in parts for words in own])
+        sequences = [words for own in parts for words in own]
+        wanted, batches = self.wanted(sequences, options), self.batches(sequences)
 
         def finish(outputs: list[list[Array]]) -> list[Result]:
             rows = iter(output_rows(batches, outputs))
-            votes = (np.average([next(rows) for _ in own], axis=0, weights=list(map(len, own))) for own in parts)
-            return [best_label(self.labels, probabilities) for probabilities in votes]
+            votes = (sum([len(words) * next(rows) for words in own]) / sum(map(len, own)) for own in parts)
+            results = [best_label(self.labels, np.asarray(probabilities)) for probabilities in votes]
+            if "attention" in wanted:
+                weights = iter(output_rows(batches, outputs, 1))
+                for result, text, own in zip(results, items, parts, strict=True):
+                    places = zip(accumulate(map(len, own), initial=0), map(len, own), strict=False)
+                    tables = [attention_table(first, length, next(weights)) for first, length in places]
+                    result.update(words=text.words, attention=tables)
+            return results
 
-        return Work(batches.tensors, self.outputs[:1], finish, 2e-5 * len(batches.places))
+        return Work(batches.tensors, wanted, finish, 1e-5 * len(sequences) * len(wanted) ** 3)

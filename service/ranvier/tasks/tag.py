@@ -6,15 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranvier.errors import TooLarge
 from ranvier.inputs.words import LONGEST_SEQUENCE, split_sentences
-from ranvier.manifest import Manifest
-from ranvier.runtime.model import Model
 from ranvier.runtime.signature import Array
-from ranvier.settings import Settings
 from ranvier.tasks.base import Options, Result, Work
 from ranvier.tasks.entities import EntityScheme, entity_spans, is_iob2
-from ranvier.tasks.text_task import Text, TextTask, output_rows
+from ranvier.tasks.text_task import output_rows
+from ranvier.tasks.word_task import Text, WordTask, attention_table
 
 CONTEXT = 16  # words that the windows over a very long sentence read beyond the part that each tags
 
@@ -27,37 +24,33 @@ class Window(NamedTuple):
     starts_sentence: bool
 
 
-class Tag(TextTask):
+class Tag(WordTask):
     name = "tag"
     default_model = "pos-transformer"
 
-    def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
-        super().__init__(model, manifest, settings)
+    def load(self) -> None:
+        super().load()
         self._entities = EntityScheme(self.labels) if is_iob2(self.labels) else None
 
     def plan(self, items: list[Text], options: Options) -> Work:
         windows = [list(_windows(text)) for text in items]
         sequences = [text.words[window.read] for text, own in zip(items, windows, strict=True) for window in own]
-        with_attention = options.attention and "attention" in self.outputs
-        if with_attention and sum(len(words) ** 2 for words in sequences) > self.settings.max_json_numbers:
-            raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
-        batches = self.batches(sequences)
+        wanted, batches = self.wanted(sequences, options), self.batches(sequences)
 
         def finish(outputs: list[list[Array]]) -> list[Result]:
             rows = iter(output_rows(batches, outputs))
             results = [
                 self._result(text, own, islice(rows, len(own))) for text, own in zip(items, windows, strict=True)
             ]
-            if with_attention:
+            if "attention" in wanted:
                 weights = iter(output_rows(batches, outputs, 1))
                 for result, own in zip(results, windows, strict=True):
-                    result["attention"] = [_attention(window.read, next(weights)) for window in own]
+                    result["attention"] = [
+                        attention_table(read.start, read.stop - read.start, next(weights)) for read, *_ in own
+                    ]
             return results
 
-        outputs = (self.outputs[0], "attention") if with_attention else self.outputs[:1]
-        return Work(
-            batches.tensors, outputs, finish, 1e-5 * len(items) + 2e-6 * sum(map(len, sequences)) * len(outputs)
-        )
+        return Work(batches.tensors, wanted, finish, 1e-5 * len(items) + 2e-6 * sum(map(len, sequences)) * len(wanted))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return ((token["tag"], token["confidence"]) for token in result["tokens"])
@@ -101,8 +94,3 @@ def _windows(text: Text) -> Iterator[Window]:
             read = slice(max(first, start - CONTEXT), min(end, start + stride + CONTEXT))
             yield Window(read, slice(start, min(end, start + stride)), start == first)
         first = end
-
-
-def _attention(read: slice, weights: Array) -> Result:
-    words = read.stop - read.start
-    return {"first_token": read.start, "weights": np.ascontiguousarray(weights[:words, :words]).round(4)}

@@ -1,30 +1,16 @@
-"""What the tasks on text share: splitting it, and batching its sentences by length."""
+"""What the tasks on text share: its limit, and batching its sentences by length."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence, Sized
+from typing import Any, NamedTuple, TypeVar
 
 from tokenizers import Tokenizer
 
-from ranvier.errors import BadInput, SetupError, TooLarge
-from ranvier.inputs.features import WordFeatures, pad
-from ranvier.inputs.words import Span, split_words
-from ranvier.manifest import Manifest
-from ranvier.runtime.model import Model
+from ranvier.errors import SetupError, TooLarge
 from ranvier.runtime.signature import Array, Tensors
-from ranvier.settings import Settings
-from ranvier.tasks.base import Task
+from ranvier.tasks.base import Item, Task
 
-WORDS_PER_RUN = 512  # padded; more would only fall out of the processor's cache
-LENGTH_STEP = 4  # lengths are rounded up, so that sentences of different requests can share a run
-
-
-class Text(NamedTuple):
-    spans: list[Span]
-    words: list[str]
-    text: str
-    was_split_by_user: bool
+Sentence = TypeVar("Sentence", bound=Sized)
 
 
 class Batches(NamedTuple):
@@ -32,51 +18,47 @@ class Batches(NamedTuple):
     places: list[tuple[int, int]]  # for each sequence, its run and row
 
 
-class TextTask(Task[Text]):
-    """An input is a text, or a list of words. The model takes word features and ignores padding."""
-
-    def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
-        super().__init__(model, manifest, settings)
-        self.labels = self.check_labels()
-        try:
-            self._features = WordFeatures(Tokenizer.from_file(str(model.path.with_name("tokenizer.json"))))
-        except Exception as error:  # the library raises a bare Exception
-            raise SetupError(f"cannot read tokenizer.json: {error}") from None
-
-    def example(self) -> str:
-        return "Ranvier is ready."
+class TextTask(Task[Item]):
+    """An input is a text, or a list of words."""
 
     def cost(self, given: Any) -> float:
         return 1e-5 + 1.5e-6 * _characters(given)
 
+    def most_characters(self) -> int:
+        return self.settings.max_characters
+
     def check_size(self, inputs: Sequence[Any]) -> None:
-        total, limit = sum(map(_characters, inputs)), self.settings.max_characters
+        total, limit = sum(map(_characters, inputs)), self.most_characters()
         if total > limit:
             raise TooLarge(f"the request has {total:,} characters of text; the limit is {limit:,}")
 
-    def read(self, given: str | list[str]) -> Text:
-        if isinstance(given, str):
-            spans = split_words(given)
-            return Text(spans, [given[start:end] for start, end in spans], given, was_split_by_user=False)
-        if "" in given:
-            raise BadInput(f"token {given.index('')} is empty")
-        starts = accumulate((len(word) + 1 for word in given), initial=0)
-        spans = [(start, start + len(word)) for start, word in zip(starts, given, strict=False)]
-        return Text(spans, given, " ".join(given), was_split_by_user=True)
+    def tokenizer(self) -> Tokenizer:
+        try:
+            return Tokenizer.from_str(self.text_of("tokenizer.json"))
+        except Exception as error:  # the library raises a bare Exception
+            raise SetupError(f"cannot read tokenizer.json: {error}") from None
 
-    def batches(self, sequences: Sequence[Sequence[str]]) -> Batches:
-        by_length = defaultdict(list)
-        for index, words in enumerate(sequences):
-            by_length[-(-len(words) // LENGTH_STEP) * LENGTH_STEP].append(index)
-        batches = Batches([], [(0, 0)] * len(sequences))
-        for length, indices in by_length.items():
-            size = 1 if self.model.signature.unmergeable else max(1, WORDS_PER_RUN // length)
-            for start in range(0, len(indices), size):
-                chosen = indices[start : start + size]
-                for row, index in enumerate(chosen):
-                    batches.places[index] = len(batches.tensors), row
-                batches.tensors.append({self.input.name: pad([self._features(sequences[i]) for i in chosen], length)})
-        return batches
+    def room(self, wanted: int) -> int:
+        """The padded items in one run; none beside the first where rows would affect each other."""
+        return 0 if self.model.signature.unmergeable else wanted
+
+
+def in_runs(
+    sequences: Sequence[Sentence], step: int, room: int, stack: Callable[[list[Sentence], int], Tensors]
+) -> Batches:
+    """Sequences whose lengths round up to the same multiple of `step` go together."""
+    by_length = defaultdict(list)
+    for index, sequence in enumerate(sequences):
+        by_length[-(-len(sequence) // step) * step].append(index)
+    batches = Batches([], [(0, 0)] * len(sequences))
+    for length, indices in by_length.items():
+        size = max(1, room // length)
+        for start in range(0, len(indices), size):
+            chosen = indices[start : start + size]
+            for row, index in enumerate(chosen):
+                batches.places[index] = len(batches.tensors), row
+            batches.tensors.append(stack([sequences[index] for index in chosen], length))
+    return batches
 
 
 def output_rows(batches: Batches, outputs: list[list[Array]], index: int = 0) -> list[Array]:

@@ -5,8 +5,10 @@ import hashlib
 import os
 import shutil
 import urllib.request
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import TextIO
 
@@ -26,6 +28,7 @@ class DataFile:
     sha256: str
     checksum: Callable[[Path], str] = file_checksum
     parts: tuple[str, ...] = ("",)  # endings of the URL, where the publisher split the file
+    member: str | None = None  # the file that is wanted, where the download is a zip
 
     def open_text(self) -> TextIO:
         path = self.locate()
@@ -37,7 +40,7 @@ class DataFile:
             if not local.is_file():
                 raise SetupError(f"RANVIER_DATA_DIR is set, but {local} does not exist")
             return local
-        cached = user_cache_path("ranvier") / Path(self.path).parent / self.url.rpartition("/")[2]
+        cached = user_cache_path("ranvier") / Path(self.path).parent / (self.member or self.url).rpartition("/")[2]
         if not cached.exists():
             self._download(cached)
         return cached
@@ -50,10 +53,13 @@ class DataFile:
                 for part in self.parts:
                     with urllib.request.urlopen(self.url + part, timeout=60) as reply:
                         shutil.copyfileobj(reply, file)
+            if self.member:
+                with zipfile.ZipFile(BytesIO(partial.read_bytes())) as archive:
+                    partial.write_bytes(archive.read(self.member))
             if (actual := self.checksum(partial)) != self.sha256:
                 raise SetupError(f"{self.url} has checksum {actual}; expected {self.sha256}")
             partial.replace(target)
-        except OSError as error:
+        except (OSError, KeyError, zipfile.BadZipFile) as error:
             raise SetupError(
                 f"cannot download {self.url} ({error}); set RANVIER_DATA_DIR to a folder that holds {self.path}"
             ) from error

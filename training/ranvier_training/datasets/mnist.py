@@ -1,6 +1,7 @@
 """MNIST, in the IDX format."""
 
 import gzip
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ _CHECKSUMS = {
 }
 
 
+@cache
 def read(split: Literal["train", "t10k"]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """Images (count, 28, 28) and their labels."""
     return _read_idx(f"{split}-images-idx3-ubyte.gz"), _read_idx(f"{split}-labels-idx1-ubyte.gz")
@@ -29,6 +31,14 @@ def training_split(random: np.random.Generator) -> dict[str, NDArray[np.int64]]:
     """Which of the 60,000 training images to learn from, and which 5,000 to hold out."""
     order = random.permutation(60_000)
     return {"train": order[5_000:], "validation": order[:5_000]}
+
+
+def split(name: Literal["train", "validation", "test"]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    if name == "test":
+        return read("t10k")
+    chosen = training_split(np.random.default_rng(0))[name]
+    images, labels = read("train")
+    return images[chosen], labels[chosen]
 
 
 def _read_idx(name: str) -> NDArray[np.uint8]:

@@ -1,6 +1,7 @@
 """The English Web Treebank: parts of speech from Universal Dependencies, entities from Universal NER."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Literal, TypeAlias
 
 from ranvier.manifest import DataSource
@@ -63,6 +64,7 @@ def both(split: Split) -> list[Sentence]:
     ]
 
 
+@cache
 def _read(file: DataFile) -> list[Sentence]:
     with file.open_text() as lines:
         return read_sentences(lines, file.path)

@@ -1,5 +1,7 @@
 """The first 6,514 articles of an English Wikipedia dump of 2015, as plain text."""
 
+from itertools import islice
+
 from ranvier.manifest import DataSource
 from ranvier_training.datasets.download import DataFile
 
@@ -16,6 +18,6 @@ _FILE = DataFile(
 )
 
 
-def paragraphs() -> list[str]:
+def paragraphs(most: int | None = None) -> list[str]:
     with _FILE.open_text() as lines:
-        return [line for line in lines if line.strip() and "<" not in line]  # tags mark articles and leftovers
+        return list(islice((line for line in lines if line.strip() and "<" not in line), most))  # tags are leftovers

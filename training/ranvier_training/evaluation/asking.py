@@ -18,6 +18,7 @@ from ranvier.predictor import Predictor
 from ranvier.tasks.base import Result
 from ranvier_training.evaluation.exam import Ask
 
+SEED = 0  # so that a generator's score can be repeated
 _AT_ONCE = 100
 _ROUTES = {
     route.handler.task: (route.path, route.handler.kind) for route in ROUTES if isinstance(route.handler, TaskRoute)
@@ -25,17 +26,23 @@ _ROUTES = {
 
 
 def in_process(predictor: Predictor) -> Ask:
-    return partial(_in_chunks, lambda task, inputs: predictor.predict(inputs, task))
+    return partial(_in_chunks, lambda task, inputs: predictor.predict(inputs, task, seed=SEED))
+
+
+def request_for(model: str, task: str, inputs: Sequence[Any]) -> tuple[str, bytes]:
+    """The path and the body."""
+    path, kind = _ROUTES[task]
+    field = "tokens" if "tokens" in kind.fields and isinstance(inputs[0], list) else next(iter(kind.fields))
+    listed = [base64.b64encode(each).decode() if isinstance(each, bytes) else each for each in inputs]
+    return path, encode({field: listed, "model": model, "seed": SEED})
 
 
 def over_http(url: str, model: str) -> Ask:
     def ask(task: str, inputs: Sequence[Any]) -> list[Result]:
-        path, kind = _ROUTES[task]
-        field = "tokens" if "tokens" in kind.fields and isinstance(inputs[0], list) else next(iter(kind.fields))
-        listed = [base64.b64encode(each).decode() if isinstance(each, bytes) else each for each in inputs]
+        path, body = request_for(model, task, inputs)
         key = os.environ.get("RANVIER_API_KEYS", "").split(",")[0]
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        request = urllib.request.Request(url.rstrip("/") + path, encode({field: listed, "model": model}), headers)
+        request = urllib.request.Request(url.rstrip("/") + path, body, headers)
         try:
             with urllib.request.urlopen(request, timeout=120) as reply:
                 results: list[Result] = orjson.loads(reply.read())["results"]
@@ -47,6 +54,5 @@ def over_http(url: str, model: str) -> Ask:
 
 
 def _in_chunks(ask: Ask, task: str, inputs: Sequence[Any]) -> list[Result]:
-    return [
-        result for start in range(0, len(inputs), _AT_ONCE) for result in ask(task, inputs[start : start + _AT_ONCE])
-    ]
+    size = len(inputs) if task == "generate-digits" else _AT_ONCE  # each request would draw the same noise
+    return [result for start in range(0, len(inputs), size) for result in ask(task, inputs[start : start + size])]

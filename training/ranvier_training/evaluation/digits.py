@@ -17,6 +17,7 @@ Split: TypeAlias = Literal["validation", "test"]
 
 _SEED = 2718  # not training's
 _GENERATED = 500
+NOISE = 0.3
 
 
 def classify(ask: Ask, data: str, images: Sequence[Labelled]) -> Exam:
@@ -64,9 +65,30 @@ def classifier_exams(ask: Ask, split: Split, *, is_thorough: bool) -> Iterator[E
 
 def autoencoder_exams(ask: Ask, split: Split) -> Iterator[Exam]:
     yield reconstruct(ask, f"MNIST {split}", _mnist(split))
+    clean = mnist.split(split)[0] / 255
+    noisy = np.clip(clean + np.random.default_rng(_SEED).normal(0, NOISE, clean.shape), 0, 1).round(3)
+    rebuilt = np.array([result["pixels"] for result in ask("reconstruct-digits", list(noisy))])
+    error = float(np.square(rebuilt - clean).mean())
+    yield Exam(f"MNIST {split} with Gaussian noise of {NOISE}, against the clean image", {"mean squared error": error})
     for kind, images in _non_digits().items():
         exam = reconstruct(ask, f"synthetic: {kind}", images)
         yield Exam(exam.data, {"share called anomalous": exam.scores["share called anomalous"]})
+
+
+def generator_exam(ask: Ask, ask_reader: Ask, split: Split) -> Exam:
+    """Variety is the pixels' variance among drawings of one digit, as a share of that among real ones."""
+    asked = np.arange(10 * _GENERATED) % 10
+    drawn = np.array([result["pixels"] for result in ask("generate-digits", asked.tolist())])
+    exam = classify(ask_reader, "", [Labelled(pixels, str(digit)) for pixels, digit in zip(drawn, asked, strict=True)])
+    real, labels = mnist.split(split)
+    variety = np.mean(
+        [drawn[asked == n].var(axis=0).sum() / (real[labels == n] / 255).var(axis=0).sum() for n in range(10)]
+    )
+    scores = {
+        "share that digits-cnn reads as asked": exam.scores["accuracy"],
+        "variety, beside MNIST's": float(variety),
+    }
+    return Exam(f"{len(asked):,} drawings", scores)
 
 
 def scene_images(unseen: Sequence[Labelled]) -> Iterator[tuple[str, list[Labelled]]]:
@@ -105,6 +127,5 @@ def _non_digits() -> dict[str, list[Labelled]]:
 
 
 def _mnist(split: Split) -> list[Labelled]:
-    images, labels = mnist.read("t10k" if split == "test" else "train")
-    indices = range(len(images)) if split == "test" else mnist.training_split(np.random.default_rng(0))["validation"]
-    return [Labelled(images[index], str(labels[index]), f"image {index}") for index in indices]
+    examples = enumerate(zip(*mnist.split(split), strict=True))
+    return [Labelled(image, str(label), f"image {index}") for index, (image, label) in examples]

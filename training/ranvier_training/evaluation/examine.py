@@ -5,10 +5,13 @@ from typing import Any
 
 from ranvier.errors import SetupError
 from ranvier.predictor import Predictor
+from ranvier.settings import bundled_models
 from ranvier.tasks.entities import is_iob2
-from ranvier_training.datasets import labelled, tables
-from ranvier_training.evaluation import digits, text
+from ranvier_training.datasets import iris, labelled, sst, tables
+from ranvier_training.evaluation import asking, digits, text
 from ranvier_training.evaluation.exam import Ask, Exam
+from ranvier_training.evaluation.translation import translator_exam
+from ranvier_training.evaluation.words import vector_exams
 
 
 def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[Exam]:
@@ -20,6 +23,18 @@ def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[
         return list(digits.autoencoder_exams(ask, split))
     if task.name == "tag" and {"NOUN", "B-PER"} & set(labels):
         return list(text.tagger_exams(ask, split, of_entities=is_iob2(labels)))
+    if task.name == "generate-digits":
+        return [digits.generator_exam(ask, asking.in_process(Predictor(bundled_models() / "digits-cnn")), split)]
+    if task.name == "classify-text" and labels == sst.LABELS:
+        part: Any = "dev" if split == "validation" else "test"
+        return [text.classify(ask, task.name, f"SST-2 {part}", sst.sentences(part))]
+    if task.name == "classify-rows" and labels == iris.SPECIES:
+        flowers = iris.read(task.manifest.seed or 0)[1]
+        return [text.classify(ask, task.name, f"Iris, {len(flowers)} held-out flowers", flowers)]
+    if task.name == "translate":
+        return [translator_exam(ask, split)]
+    if task.name == "similar-words":
+        return list(vector_exams(ask))
     raise SetupError(f"no public test set has the labels of {predictor.model.name}; give your own with --data")
 
 
@@ -46,6 +61,8 @@ def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bo
             return text.classify(
                 ask, task.name, name, in_the_models_spelling(tables.read_rows(path, task.manifest.columns)[0])
             )
+    if task.name != "tag":
+        raise SetupError(f"a model for '{task.name}' is scored on its public data only; leave out --data")
     sentences = labelled.read_tagged(path)
     _check_overlap(path, {tag for sentence in sentences for tag in sentence.tags}, spelling)
     for sentence in sentences:

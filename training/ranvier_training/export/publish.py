@@ -14,17 +14,18 @@ from ranvier.files import write_atomically
 from ranvier.manifest import Manifest, Sample, Score
 from ranvier.predictor import Predictor
 from ranvier_training.export.quantise import try_int8
+from ranvier_training.export.search import checked_search
 from ranvier_training.export.storage import round_weights, shrink
 from ranvier_training.export.tracing import check_parity, examples, run_in_onnx, run_in_torch, to_onnx
-from ranvier_training.lessons.trained import Trained
+from ranvier_training.lessons.trained import Trained, TrainedTranslator
 
 FLOAT_TOLERANCE = 1e-3
 INT8_TOLERANCE = 0.05  # a sum that rounds the other way moves a value by a whole step
 
 
-def publish(trained: Trained, folder: Path, score: Callable[[Predictor], list[Score]]) -> Path:
+def publish(trained: Trained | TrainedTranslator, folder: Path, score: Callable[[Predictor], list[Score]]) -> Path:
     """Returns the new version's folder."""
-    graph, manifest = _checked_graph(trained)
+    graph, manifest = _checked_graph(trained) if isinstance(trained, Trained) else checked_search(trained)
     files = {"model.onnx": graph.SerializeToString(), **trained.files}
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     manifest = manifest.model_copy(update={"sha256": checksums, "rows_independent": True})
@@ -53,7 +54,7 @@ def _checked_graph(trained: Trained) -> tuple[onnx.ModelProto, Manifest]:
     check_parity(trained, run_in_onnx(trained, graph), run_in_torch(trained), FLOAT_TOLERANCE)
     in_int8, reason = try_int8(trained, graph)
     graph, tolerance = (in_int8, INT8_TOLERANCE) if in_int8 else (graph, FLOAT_TOLERANCE)
-    shrink(graph)
+    shrink(graph, int8_products=trained.has_int8_products)
     exported = run_in_onnx(trained, graph)
     check_parity(trained, exported, exported if in_int8 else run_in_torch(trained), tolerance)
 

@@ -34,9 +34,15 @@ def try_int8(trained: Trained, graph: onnx.ModelProto) -> tuple[onnx.ModelProto 
     sessions = [Session(each, Hardware()) for each in (graph, candidate)]
     rounds = [[seconds_per_run(session, [trained.output_names[0]], inputs) for session in sessions] for _ in range(3)]
     float_seconds, int8_seconds = map(min, zip(*rounds, strict=True))
-    speed_up, lost = float_seconds / int8_seconds, 100 * (_accuracy(trained, graph) - _accuracy(trained, candidate))
-    reason = f"int8 ran at {speed_up:.2f} times the speed and changed the validation score by {-lost:+.2f} points"
-    return (candidate if speed_up >= LEAST_SPEED_UP and lost <= MOST_POINTS_LOST else None), reason
+    is_better, reason = int8_verdict(
+        float_seconds / int8_seconds, _accuracy(trained, graph) - _accuracy(trained, candidate)
+    )
+    return (candidate if is_better else None), reason
+
+
+def int8_verdict(speed_up: float, lost: float) -> tuple[bool, str]:
+    reason = f"int8 ran at {speed_up:.2f} times the speed and changed the validation score by {-100 * lost:+.2f} points"
+    return speed_up >= LEAST_SPEED_UP and 100 * lost <= MOST_POINTS_LOST, reason
 
 
 def _accuracy(trained: Trained, graph: onnx.ModelProto) -> float:
@@ -76,7 +82,14 @@ def _quantised(trained: Trained, graph: onnx.ModelProto) -> onnx.ModelProto:
             source,
             target,
             _Calibration(trained),
-            op_types_to_quantize=["Gemm", "MatMul", "Conv", "Relu", "MaxPool"],
+            op_types_to_quantize=[
+                "Gemm",
+                "MatMul",
+                "Conv",
+                "Relu",
+                "MaxPool",
+                *(["Add"] if layers[0].op_type == "Conv" else []),
+            ],
             nodes_to_exclude=kept,
             per_channel=True,
             reduce_range=True,  # or sums overflow on processors without VNNI

@@ -4,7 +4,9 @@ import logging
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 import onnx
@@ -28,24 +30,57 @@ Runner = Callable[[Tensor], Sequence[Array]]
 def to_onnx(trained: Trained) -> onnx.ModelProto:
     example = examples(trained, TRACED_ROWS, TRACED_LENGTH)
     axes = {0: "batch", 1: "words"} if trained.is_sequence else {0: "batch"}
-    names = {"input_names": [trained.input_name], "output_names": list(trained.output_names), "opset_version": OPSET}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        # The newer exporter freezes a recurrent layer's length, and cannot follow a length that depends on the data.
-        if any(isinstance(module, nn.RNNBase | PretrainedTagger) for module in trained.network.modules()):
-            file = BytesIO()
-            dynamic = {name: {0: "batch"} for name in trained.output_names} | {trained.input_name: axes}
-            torch.onnx.export(trained.network, (example,), file, dynamo=False, dynamic_axes=dynamic, **names)  # type: ignore[arg-type]
-            graph = onnx.load_model_from_string(file.getvalue())
-        else:
-            program = torch.onnx.export(trained.network, (example,), dynamic_shapes=(axes,), verbose=False, **names)  # type: ignore[arg-type]
-            assert program is not None
-            graph = program.model_proto
+    # The newer exporter freezes a recurrent layer's length, cannot follow a length that depends on the data,
+    # and leaves a large table's transposition in the graph.
+    if trained.has_int8_products or any(
+        isinstance(m, nn.RNNBase | PretrainedTagger) for m in trained.network.modules()
+    ):
+        open_axes = {name: {0: "batch"} for name in trained.output_names} | {trained.input_name: axes}
+        graph = trace(trained.network, {trained.input_name: example}, list(trained.output_names), open_axes)
+    else:
+        with _quietly():
+            program = torch.onnx.export(
+                trained.network,
+                (example,),
+                input_names=[trained.input_name],
+                output_names=trained.output_names,
+                opset_version=OPSET,
+                dynamic_shapes=(axes,),
+                verbose=False,
+            )
+        assert program is not None
+        graph = program.model_proto
     _state_output_shapes(graph, trained)
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.input, *graph.graph.output):
         part.ClearField("metadata_props")  # stack traces, with the paths of the machine that trained it
         part.ClearField("doc_string")
     return graph
+
+
+def trace(
+    network: nn.Module, inputs: dict[str, Tensor], outputs: list[str], open_axes: dict[str, Any]
+) -> onnx.ModelProto:
+    """With PyTorch's older exporter, which records one run."""
+    file: Any = BytesIO()
+    with _quietly():
+        torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            file,
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=OPSET,
+            dynamo=False,
+            dynamic_axes=open_axes,
+        )
+    return onnx.load_model_from_string(file.getvalue())
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        yield
 
 
 def _state_output_shapes(graph: onnx.ModelProto, trained: Trained) -> None:
@@ -56,7 +91,7 @@ def _state_output_shapes(graph: onnx.ModelProto, trained: Trained) -> None:
             a if a == b else "batch" if axis == 0 else "words"
             for axis, (a, b) in enumerate(zip(one.shape, other.shape, strict=True))
         ]
-        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, shape))
+        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(one.dtype), shape))
 
 
 def examples(trained: Trained, rows: int, length: int) -> Tensor:
@@ -83,6 +118,8 @@ def check_parity(trained: Trained, exported: Runner, reference: Runner, toleranc
         for row, length in enumerate(lengths):
             alone = reference(batch[row : row + 1, :length])
             for name, actual, expected in zip(trained.output_names, together, alone, strict=True):
+                if actual.dtype.kind != "f":
+                    continue  # a ranking, in which rounding may swap two that tie
                 unpadded = actual[row][tuple(map(slice, expected.shape[1:]))]
                 if unpadded.shape != expected[0].shape or not np.allclose(unpadded, expected[0], tolerance, tolerance):
                     raise SetupError(

@@ -1,16 +1,19 @@
 """Teaches a network to name the digit in an image."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol, Self
 
 import torch
 from torch import Tensor, nn
 
 from ranvier.manifest import Manifest
-from ranvier_training.fit import Batch, GradientDescent, Learner, Run, Schedule, fit, predict
-from ranvier_training.lessons.digit_data import DIGITS, distort, in_batches, load_digits, load_own_images
-from ranvier_training.lessons.trained import Probabilities, Trained, accuracy, fit_temperature, has_labels
-from ranvier_training.networks.perceptron import Perceptron, PerceptronRule
+from ranvier_training.fit import Run, Schedule, in_batches, predict
+from ranvier_training.lessons.classifier import fit_classifier
+from ranvier_training.lessons.digit_data import DIGITS, distort, load_digits, load_own_images
+from ranvier_training.lessons.trained import Probabilities, Trained, accuracy, fit_temperature
+from ranvier_training.networks.losses import LossName
+from ranvier_training.networks.vit import VisionTransformer
 from ranvier_training.weights import start_from
 
 
@@ -29,6 +32,7 @@ class ClassifyDigits:
     distortion: float = 1.0
     with_scans: bool = True
     generated: int = 0
+    loss: LossName = "cross-entropy"
 
     def for_run(self, run: Run) -> Self:
         if run.data is None:
@@ -48,24 +52,15 @@ class ClassifyDigits:
         pixels, labels = zip(*validation, strict=True)
         torch.manual_seed(run.seed)
         network = replace(self.network, classes=len(data.labels) + knows_no_digit).build().to(run.device)  # type: ignore[type-var]
-        start_from(network, run.start_from, same_labels=has_labels(run.start_from, data.labels))
-        for layer in network.modules():
-            if isinstance(layer, nn.Conv2d):  # convolution and pooling run several times faster in this layout
-                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
-
-        def draw_epoch() -> list[Batch]:
-            batches = in_batches(data.train, self.schedule.batch_size, shuffle=True)
-            return [(distort(x, self.distortion), y) for x, y in batches] if self.distortion else batches
-
-        def validate() -> float:
-            return accuracy(predict(network, pixels), labels)
-
-        fit(network, self._learner(network), draw_epoch, validate, self.schedule, run, run.checkpoint(self))
+        start_from(network, run.start_from, data.labels)
+        vary, checkpoint = partial(distort, strength=self.distortion), run.checkpoint(self)
+        fit_classifier(network, data.train, data.validation, self.schedule, run, checkpoint, loss=self.loss, vary=vary)
         temperature = fit_temperature([s[:, : len(data.labels)] for s in predict(network, pixels)], labels)
+        serving = DigitScores(network, temperature, knows_no_digit=knows_no_digit)
         return Trained(
-            (DigitOrNone if knows_no_digit else Probabilities)(network, temperature),
+            serving,
             input_name="pixels",
-            output_names=("probabilities", "no_digit") if knows_no_digit else ("probabilities",),
+            output_names=serving.output_names,
             validation=validation,
             accuracy=accuracy,
             manifest=Manifest(
@@ -78,15 +73,21 @@ class ClassifyDigits:
             ),
         )
 
-    def _learner(self, network: nn.Module) -> Learner:
-        if isinstance(network, Perceptron):
-            return PerceptronRule(network)
-        return GradientDescent(network, nn.CrossEntropyLoss(label_smoothing=0.03), self.schedule)
 
+class DigitScores(Probabilities):
+    """A last class of "no digit" gets an output of its own, so that the ten probabilities still sum to 1."""
 
-class DigitOrNone(Probabilities):
-    """The last class is "no digit". It gets an output of its own, so that the ten probabilities still sum to 1."""
+    def __init__(self, network: nn.Module, temperature: float, *, knows_no_digit: bool) -> None:
+        super().__init__(network, temperature)
+        self.knows_no_digit = knows_no_digit
+        extras = {"no_digit": knows_no_digit, "attention": isinstance(network, VisionTransformer)}
+        self.output_names = ("probabilities", *(name for name, is_given in extras.items() if is_given))
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        scores = self.network(inputs)
-        return self.calibrate(scores[:, :-1]), scores.softmax(dim=1)[:, -1]
+        network = self.network
+        scores, *attention = (
+            network.scores_and_attention(inputs) if isinstance(network, VisionTransformer) else [network(inputs)]
+        )
+        if self.knows_no_digit:
+            return self.calibrate(scores[:, :-1]), scores.softmax(dim=1)[:, -1], *attention
+        return self.calibrate(scores), *attention

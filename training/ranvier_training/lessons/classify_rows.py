@@ -8,19 +8,14 @@ from torch import Tensor, nn
 
 from ranvier.errors import SetupError
 from ranvier.manifest import Manifest
-from ranvier_training.datasets import labelled, tables
-from ranvier_training.fit import Batch, GradientDescent, Run, Schedule, fit, predict, repeated
-from ranvier_training.lessons.digit_data import in_batches
-from ranvier_training.lessons.trained import (
-    Probabilities,
-    Trained,
-    accuracy,
-    earlier_manifest,
-    fit_temperature,
-    has_labels,
-)
+from ranvier_training.datasets import iris, labelled, tables
+from ranvier_training.fit import Batch, Run, Schedule, predict, repeated
+from ranvier_training.lessons.classifier import fit_classifier
+from ranvier_training.lessons.trained import Probabilities, Trained, accuracy, fit_temperature
+from ranvier_training.networks.losses import LossName
 from ranvier_training.networks.mlp import MLPOptions
-from ranvier_training.weights import start_from
+from ranvier_training.networks.perceptron import PerceptronOptions
+from ranvier_training.weights import earlier_manifest, start_from
 
 LEAST_EPOCH = 1000  # rows
 
@@ -28,39 +23,39 @@ LEAST_EPOCH = 1000  # rows
 @dataclass(frozen=True)
 class ClassifyRows:
     description: str = field(repr=False)
-    network: MLPOptions
+    network: MLPOptions | PerceptronOptions
     schedule: Schedule
+    loss: LossName = "cross-entropy"
 
     def for_run(self, run: Run) -> Self:
-        return self
+        if run.data is None and isinstance(self.network, MLPOptions):
+            raise SetupError("this recipe has no data of its own; give a CSV of numbers and labels with --data")
+        return replace(self, description="Labels a row of numbers") if run.data else self
 
     def train(self, run: Run) -> Trained:
-        if run.data is None:
-            raise SetupError("this recipe has no data of its own; give a CSV of numbers and labels with --data")
-        rows, columns = tables.read_rows(run.data, earlier_manifest(run.start_from).columns)
+        if run.data:
+            rows, columns = tables.read_rows(run.data, earlier_manifest(run.start_from).columns)
+        else:
+            rows, columns = iris.read(run.seed)[0], iris.COLUMNS
         labels = labelled.labels_of(rows)
         train_rows, held_out_rows = labelled.split(rows)
-        train, held_out = _stack(repeated(train_rows, LEAST_EPOCH), labels), _stack(held_out_rows, labels)
+        train, held_out = as_batch(repeated(train_rows, LEAST_EPOCH), labels), as_batch(held_out_rows, labels)
         torch.manual_seed(run.seed)
-        layers = replace(self.network, inputs=train[0].size(1), classes=len(labels)).build()
-        network = nn.Sequential(Standardise(train[0]), layers).to(run.device)
-        start_from(network, run.start_from, same_labels=has_labels(run.start_from, labels))
-
-        def draw_epoch() -> list[Batch]:
-            return in_batches(train, self.schedule.batch_size, shuffle=True)
-
-        def scores() -> list[Tensor]:
-            return predict(network, held_out[:1])
-
-        learner = GradientDescent(network, nn.CrossEntropyLoss(), self.schedule)
-        fit(
-            network,
-            learner,
-            draw_epoch,
-            lambda: accuracy(scores(), held_out[1:]),
+        standardise, layers = (
+            Standardise(train[0]),
+            replace(self.network, inputs=train[0].size(1), classes=len(labels)).build(),
+        )
+        network = nn.Sequential(standardise, layers)
+        start_from(network, run.start_from, labels)
+        standardised = [(standardise(inputs), targets) for inputs, targets in (train, held_out)]
+        fit_classifier(
+            layers.to(run.device),
+            standardised[0],
+            standardised[1],
             self.schedule,
             run,
             run.checkpoint(self),
+            loss=self.loss,
         )
         manifest = Manifest(
             format=1,
@@ -68,9 +63,9 @@ class ClassifyRows:
             description=self.description,
             labels=labels,
             columns=columns,
-            data=[labelled.source_of(run.data)],
+            data=[labelled.source_of(run.data) if run.data else iris.SOURCE],
         )
-        serving = Probabilities(network, fit_temperature(scores(), held_out[1:]))
+        serving = Probabilities(network.cpu(), fit_temperature(predict(network, held_out[:1]), held_out[1:]))
         return Trained(serving, "rows", ("probabilities",), [held_out], manifest, accuracy)
 
 
@@ -90,5 +85,5 @@ class Standardise(nn.Module):
         return (rows - self.mean) / self.spread
 
 
-def _stack(rows: list[labelled.Labelled], labels: list[str]) -> Batch:
+def as_batch(rows: list[labelled.Labelled], labels: list[str]) -> Batch:
     return torch.tensor([row.input for row in rows]), torch.tensor([labels.index(row.label) for row in rows])

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from ranvier.errors import SetupError
-from ranvier.inputs.words import in_sequences, split_words
 from ranvier.manifest import Manifest
-from ranvier_training.datasets import labelled, tables
 from ranvier_training.fit import Run, Schedule, predict, repeated
+from ranvier_training.lessons.critic import Critic
+from ranvier_training.lessons.distil import inherit_subwords
 from ranvier_training.lessons.tagger import (
     FINE_TUNING,
     FINE_TUNING_NOISE,
@@ -18,11 +18,14 @@ from ranvier_training.lessons.tagger import (
     TaggerOptions,
     fit_tagger,
     word_features,
+    word_model,
 )
-from ranvier_training.lessons.trained import Probabilities, Trained, accuracy, fit_temperature, has_labels
-from ranvier_training.lessons.word_data import Example, in_batches
+from ranvier_training.lessons.text_data import load_texts
+from ranvier_training.lessons.trained import Probabilities, Trained, fit_temperature
+from ranvier_training.lessons.word_data import in_batches
 from ranvier_training.networks.embedding import is_word
 from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.networks.transformer import TransformerTagger
 from ranvier_training.weights import start_from
 
 LEAST_EPOCH = 500  # texts
@@ -34,43 +37,61 @@ class ClassifyText:
     network: TaggerOptions
     schedule: Schedule
     noise: Noise
+    critic: Critic | None = None
+    critic_share: float = 0.5  # of its examples, how many each epoch draws
 
     def for_run(self, run: Run) -> Self:
+        if run.data is None and self.critic is None:
+            raise SetupError("this recipe has no data of its own; give a CSV of texts and labels with --data")
+        if run.data and self.critic:
+            return replace(
+                self, description="Labels a text", schedule=replace(self.schedule, batch_size=600), critic=None
+            )
         return self
 
     def with_encoder(self, encoder: PretrainedOptions) -> Self:
         description = f"Labels a text: a fine-tuned {encoder.name}"
-        return replace(self, description=description, network=encoder, schedule=FINE_TUNING, noise=FINE_TUNING_NOISE)
+        return replace(
+            self, description=description, network=encoder, schedule=FINE_TUNING, noise=FINE_TUNING_NOISE, critic=None
+        )
 
     def train(self, run: Run) -> Trained:
-        if run.data is None:
-            raise SetupError("this recipe has no data of its own; give a CSV of texts and labels with --data")
-        texts = tables.read_texts(run.data)
-        labels = labelled.labels_of(texts)
-        examples, held_out = (_examples(part, labels) for part in labelled.split(texts))
-        features = word_features(self.network, (example.words for example in examples), run)
-        validation = in_batches(held_out, features, 800, step=8)
+        data, critic = load_texts(run), self.critic
+        features = word_features(critic.network if critic else self.network, (each.words for each in data.train), run)
+        validation = in_batches(data.held_out, features, 800, step=8)
         torch.manual_seed(run.seed)
-        network = MeanOverWords(self.network.build(features.id_count, len(labels))).to(run.device)
-        start_from(network, run.start_from, same_labels=has_labels(run.start_from, labels))
-        examples = repeated(examples, LEAST_EPOCH)
-        fit_tagger(network, features, examples, validation, self.noise, self.schedule, run, run.checkpoint(self))
+        tagger = self.network.build(features.id_count, len(data.labels))
+        if critic:
+            inherit_subwords(tagger, critic.load().get_input_embeddings(), features)
+        network = MeanOverWords(tagger).to(run.device)
+        start_from(network, run.start_from, data.labels)
+        examples, taught = ([], critic.examples(run)) if critic else (repeated(data.train, LEAST_EPOCH), [])
+        checkpoint = run.checkpoint(self)
+        fit_tagger(
+            network,
+            features,
+            examples,
+            validation,
+            self.noise,
+            self.schedule,
+            run,
+            checkpoint,
+            taught,
+            self.critic_share,
+        )
         inputs, targets = zip(*validation, strict=True)
-        return Trained(
+        return word_model(
             TextProbabilities(network, fit_temperature(predict(network, inputs), targets)),
-            input_name="features",
-            output_names=("probabilities",),
-            validation=validation,
-            accuracy=accuracy,
-            is_sequence=True,
-            files={"tokenizer.json": features.tokenizer.to_str().encode()},
-            manifest=Manifest(
+            ("probabilities", "attention") if isinstance(tagger, TransformerTagger) else ("probabilities",),
+            features,
+            validation,
+            Manifest(
                 format=1,
                 task="classify-text",
                 description=self.description,
-                labels=labels,
-                preparation="word-features",
-                data=[labelled.source_of(run.data)],
+                labels=data.labels,
+                preparation="word-features" if run.data else "lower-case-word-features",
+                data=data.sources + ([critic.network.as_teacher(critic.licence)] if critic else []),
             ),
         )
 
@@ -83,22 +104,21 @@ class MeanOverWords(nn.Module):
         self.tagger = tagger
 
     def forward(self, features: Tensor) -> Tensor:
-        weights = is_word(features)[:, :, None].float()
-        total: Tensor = (self.tagger(features) * weights).sum(dim=1, keepdim=True)  # (batch, 1, labels)
-        return total / weights.sum(dim=1, keepdim=True).clamp(min=1)
+        return mean_over_words(self.tagger(features), features)
+
+
+def mean_over_words(scores: Tensor, features: Tensor) -> Tensor:
+    """(batch, words, labels) -> (batch, 1, labels)"""
+    weights = is_word(features)[:, :, None].float()
+    return (scores * weights).sum(dim=1, keepdim=True) / weights.sum(dim=1, keepdim=True).clamp(min=1)
 
 
 class TextProbabilities(Probabilities):
+    network: MeanOverWords
+
     def forward(self, features: Tensor) -> tuple[Tensor, ...]:
-        return (self.calibrate(self.network(features)[:, 0]),)
-
-
-def _examples(texts: list[labelled.Labelled], labels: list[str]) -> list[Example]:
-    """A long text is several examples, as it is several votes when served."""
-    examples = []
-    for text, label, place in texts:
-        words = [text[start:end] for start, end in split_words(text)]
-        if not words:
-            raise SetupError(f"{place}: the text has no words")
-        examples += [Example(part, torch.tensor([labels.index(label)])) for part in in_sequences(words)]
-    return examples
+        tagger = self.network.tagger
+        scores, *attention = (
+            tagger.scores_and_attention(features) if isinstance(tagger, TransformerTagger) else [tagger(features)]
+        )
+        return self.calibrate(mean_over_words(scores, features)[:, 0]), *attention

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -53,6 +54,12 @@ def load_digits(
     return DigitData(splits[0], splits[1], [mnist.SOURCE, scans.SOURCE] if with_scans else [mnist.SOURCE], DIGITS)
 
 
+def plain_mnist(split: Literal["train", "validation", "test"]) -> Batch:
+    """As published, with no preparation."""
+    images, labels = mnist.split(split)
+    return torch.tensor(images).flatten(1) / 255, torch.tensor(labels).long()
+
+
 def load_own_images(path: Path, *, need_labels: bool = True, knows_no_digit: bool = False) -> DigitData:
     """Where the labels are the ten digits, `knows_no_digit` mixes in synthetic marks, or that would be forgotten."""
     images = labelled.read_images(path, need_labels=need_labels)
@@ -76,21 +83,18 @@ def _stack(examples: list[tuple[Gray | None, int]]) -> Batch:
     return torch.from_numpy(np.stack(images)).flatten(1) / 255, torch.tensor(labels)
 
 
-def in_batches(examples: Batch, size: int, *, shuffle: bool = False) -> list[Batch]:
-    inputs, targets = examples
-    order = torch.randperm(len(inputs)) if shuffle else torch.arange(len(inputs))
-    return [(inputs[indices], targets[indices]) for indices in torch.split(order, size)]
-
-
 def distort(pixels: Tensor, strength: float) -> Tensor:
     """Another hand's version of each digit: turned, slanted, stretched, bent, and with another pen."""
+    if not strength:
+        return pixels
     count = len(pixels)
     images = pixels.reshape(count, 1, FRAME, FRAME)
-    spread = torch.tensor([[0.09, 0.14, 0.05], [0.09, 0.06, 0.05]])  # of each entry of the affine map
-    affine = torch.eye(2, 3) + strength * spread * torch.randn(count, 2, 3)
-    bends = functional.interpolate(torch.randn(count, 2, 4, 4), size=FRAME, mode="bilinear", align_corners=True)
+    with pixels.device:
+        spread = torch.tensor([[0.09, 0.14, 0.05], [0.09, 0.06, 0.05]])  # of each entry of the affine map
+        affine = torch.eye(2, 3) + strength * spread * torch.randn(count, 2, 3)
+        bends = functional.interpolate(torch.randn(count, 2, 4, 4), size=FRAME, mode="bilinear", align_corners=True)
+        # A gain above 1 widens the stroke's soft edge, and a floor narrows it.
+        gain, floor = 1 + strength * torch.rand(count, 1), strength * 0.3 * torch.rand(count, 1) ** 2
     grid = functional.affine_grid(affine, list(images.shape), align_corners=False)
     moved = functional.grid_sample(images, grid + strength * 0.05 * bends.permute(0, 2, 3, 1), align_corners=False)
-    # A gain above 1 widens the stroke's soft edge, and a floor narrows it.
-    gain, floor = 1 + strength * torch.rand(count, 1), strength * 0.3 * torch.rand(count, 1) ** 2
     return ((moved.flatten(1) - floor) * gain / (1 - floor)).clamp(0, 1)

@@ -14,7 +14,8 @@ from ranvier.inputs.features import WordFeatures
 from ranvier.inputs.words import split_sentences, split_words
 from ranvier.manifest import DataSource
 from ranvier_training.datasets import wikipedia
-from ranvier_training.fit import Batch, Run, Schedule, half_precision, predict, save
+from ranvier_training.descent import half_precision
+from ranvier_training.fit import Batch, Run, Schedule, predict, save
 from ranvier_training.lessons.tagger import FINE_TUNING_NOISE, fit_tagger
 from ranvier_training.lessons.word_data import Example, group_by_length, in_batches, stack_features
 from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
@@ -29,7 +30,7 @@ class Teacher:
 
     @property
     def source(self) -> DataSource:
-        return DataSource(name=self.network.name, licence=self.licence, credit="A pretrained teacher, by its publisher")
+        return self.network.as_teacher(self.licence)
 
     def train(
         self, features: WordFeatures, examples: Sequence[Example], validation: Sequence[Batch], tags: int, run: Run
@@ -95,9 +96,11 @@ def varied_sentences(word_budget: int) -> list[list[str]]:
 
 
 @torch.no_grad()
-def inherit_subwords(student_table: Any, teacher: PretrainedTagger, subwords: int) -> None:
+def inherit_subwords(student: nn.Module, teacher_table: nn.Embedding, features: WordFeatures) -> None:
     """Starts the student's subword vectors as the principal components of the teacher's."""
-    vectors = teacher.subword_vectors.weight[1:subwords]  # row 0 is padding, and stays zero
+    student_table: Any = student.get_submodule("embed.table")
+    subwords = features.tokenizer.get_vocab_size()
+    vectors = teacher_table.weight[1:subwords]  # row 0 is padding, and stays zero
     vectors = vectors - vectors.mean(dim=0)
     directions = torch.linalg.svd(vectors, full_matrices=False).Vh[: student_table.embedding_dim]
     reduced = vectors @ directions.T

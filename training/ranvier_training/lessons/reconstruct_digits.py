@@ -4,13 +4,16 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
+from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from ranvier.manifest import Manifest
-from ranvier_training.fit import Batch, GradientDescent, Run, Schedule, fit, predict
-from ranvier_training.lessons.digit_data import in_batches, load_digits, load_own_images
+from ranvier_training.descent import GradientDescent
+from ranvier_training.fit import Batch, Run, Schedule, fit, in_batches, predict
+from ranvier_training.lessons.digit_data import load_digits, load_own_images
 from ranvier_training.lessons.trained import Serving, Trained
 from ranvier_training.networks.autoencoder import Autoencoder, AutoencoderOptions
+from ranvier_training.networks.conv_autoencoder import ConvAutoencoderOptions
 from ranvier_training.weights import start_from
 
 FALSE_ALARM_RATE = 0.005  # the share of held-out digits that the threshold calls anomalous
@@ -19,8 +22,9 @@ FALSE_ALARM_RATE = 0.005  # the share of held-out digits that the threshold call
 @dataclass(frozen=True)
 class ReconstructDigits:
     description: str = field(repr=False)
-    network: AutoencoderOptions
+    network: AutoencoderOptions | ConvAutoencoderOptions
     schedule: Schedule
+    noise: NonNegativeFloat = 0.0  # to learn denoising: the greatest spread of the Gaussian noise on an input
 
     def for_run(self, run: Run) -> Self:
         return replace(self, schedule=replace(self.schedule, batch_size=32)) if run.data else self
@@ -30,13 +34,15 @@ class ReconstructDigits:
             data = load_own_images(run.data, need_labels=False)
         else:  # serving leaves an image in MNIST's form untouched, so that its reconstruction lines up with it
             data = load_digits(with_scans=True, prepare_mnist=lambda image: image)
-        pixels, held_out = data.train[0], data.validation[0]
+        pixels, held_out = data.train[0].to(run.device), data.validation[0]
         torch.manual_seed(run.seed)
         network = self.network.build().to(run.device)
-        start_from(network, run.start_from, same_labels=True)
+        start_from(network, run.start_from)
 
         def draw_epoch() -> list[Batch]:
-            return in_batches((pixels, pixels), self.schedule.batch_size, shuffle=True)
+            spread = self.noise * (1.3 * torch.rand_like(pixels[:, :1]) - 0.3).clamp(min=0)  # some stay clean
+            noisy = (pixels + spread * torch.randn_like(pixels)).clamp(0, 1) if self.noise else pixels
+            return in_batches((noisy, pixels), self.schedule.batch_size, shuffle=self.schedule.shuffle)
 
         def errors() -> Tensor:
             (logits,) = predict(network, [held_out])

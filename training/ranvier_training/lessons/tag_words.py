@@ -29,8 +29,9 @@ from ranvier_training.lessons.tagger import (
     TaggerOptions,
     fit_tagger,
     word_features,
+    word_model,
 )
-from ranvier_training.lessons.trained import IGNORED, Probabilities, Trained, accuracy, fit_temperature, has_labels
+from ranvier_training.lessons.trained import IGNORED, Probabilities, Trained, accuracy, fit_temperature
 from ranvier_training.lessons.word_data import Example, in_batches
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.networks.transformer import TransformerTagger
@@ -68,11 +69,11 @@ class TagWords:
         features = word_features(
             self.teacher.network if self.teacher else self.network, (s.words for s in sentences), run
         )
-        examples = repeated(_examples(sentences, tags), LEAST_EPOCH)
-        validation = in_batches(_examples(held_out, tags), features, 800, step=8)
+        examples = repeated(as_examples(sentences, tags), LEAST_EPOCH)
+        validation = in_batches(as_examples(held_out, tags), features, 800, step=8)
         network = self._fit(features, examples, validation, tags, run)
         if self.teacher and (course := self.second_course):
-            taught = course.examples(examples, _examples(held_out, tags), len(tags), run)
+            taught = course.examples(examples, as_examples(held_out, tags), len(tags), run)
             before, checkpoint = copy.deepcopy(network), run.checkpoint(self, course.teacher, course.schedule)
             fit_tagger(network, features, examples, validation, self.noise, course.schedule, run, checkpoint, taught)
             meet_halfway(network, before)
@@ -83,18 +84,12 @@ class TagWords:
         label_of_tag = torch.tensor([labels.index(label) for label in served])
         inputs, targets = zip(*validation, strict=True)
         serving = TagProbabilities(network, fit_temperature(predict(network, inputs), targets), label_of_tag)
-        return Trained(
+        return word_model(
             serving,
-            input_name="features",
-            output_names=("probabilities", "attention")
-            if isinstance(network, TransformerTagger)
-            else ("probabilities",),
-            validation=[(x, torch.where(y == IGNORED, y, label_of_tag[y.clamp(min=0)])) for x, y in validation],
-            accuracy=partial(_entity_score, labels) if is_iob2(labels) else accuracy,
-            float_layers=2,
-            is_sequence=True,
-            files={"tokenizer.json": features.tokenizer.to_str().encode()},
-            manifest=Manifest(
+            ("probabilities", "attention") if isinstance(network, TransformerTagger) else ("probabilities",),
+            features,
+            [(x, torch.where(y == IGNORED, y, label_of_tag[y.clamp(min=0)])) for x, y in validation],
+            Manifest(
                 format=1,
                 task="tag",
                 description=self.description,
@@ -102,6 +97,8 @@ class TagWords:
                 preparation="word-features",
                 data=sources,
             ),
+            partial(_entity_score, labels) if is_iob2(labels) else accuracy,
+            float_layers=2,
         )
 
     def _read(self, run: Run) -> tuple[list[Sentence], list[Sentence], list[DataSource]]:
@@ -125,8 +122,8 @@ class TagWords:
         torch.manual_seed(run.seed)
         network = self.network.build(features.id_count, len(tags)).to(run.device)
         if teacher:
-            inherit_subwords(network.get_submodule("embed.table"), teacher, features.tokenizer.get_vocab_size())
-        start_from(network, run.start_from, same_labels=has_labels(run.start_from, tags))
+            inherit_subwords(network, teacher.subword_vectors, features)
+        start_from(network, run.start_from, tags)
         checkpoint = run.checkpoint(self, len(tags))
         fit_tagger(
             network,
@@ -159,7 +156,7 @@ class TagProbabilities(Probabilities):
         return (self.calibrate(self.network(features)) @ self.membership,)
 
 
-def _examples(sentences: list[Sentence], tags: list[str]) -> list[Example]:
+def as_examples(sentences: list[Sentence], tags: list[str]) -> list[Example]:
     ids = {tag: index for index, tag in enumerate(tags)}
     return [
         Example(sentence.words[part], torch.tensor([ids.get(tag, IGNORED) for tag in sentence.tags[part]]))

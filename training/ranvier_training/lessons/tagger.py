@@ -1,6 +1,6 @@
 """Fits one network to sentences with a target for each word."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,8 +9,10 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from ranvier.inputs.features import WordFeatures
-from ranvier_training.fit import Batch, GradientDescent, Run, Schedule, fit, predict, shuffled
-from ranvier_training.lessons.trained import accuracy
+from ranvier.manifest import Manifest
+from ranvier_training.descent import GradientDescent
+from ranvier_training.fit import Batch, Run, Schedule, fit, predict, shuffled
+from ranvier_training.lessons.trained import Serving, Trained, accuracy
 from ranvier_training.lessons.word_data import Example, corrupt, in_batches, learn_subwords, retype
 from ranvier_training.networks.pretrained import PretrainedOptions
 
@@ -36,6 +38,21 @@ def word_features(network: TaggerOptions, sentences: Iterable[list[str]], run: R
     if isinstance(network, PretrainedOptions):
         return WordFeatures(network.tokenizer())
     return WordFeatures(learn_subwords(word for words in sentences for word in words))
+
+
+def word_model(
+    network: Serving,
+    output_names: tuple[str, ...],
+    features: WordFeatures,
+    validation: Sequence[Batch],
+    manifest: Manifest,
+    score: Callable[[Sequence[Tensor], Sequence[Tensor]], float] = accuracy,
+    float_layers: int = 1,
+) -> Trained:
+    files = {"tokenizer.json": features.tokenizer.to_str().encode()}
+    return Trained(
+        network, "features", output_names, validation, manifest, score, float_layers, is_sequence=True, files=files
+    )
 
 
 def fit_tagger(

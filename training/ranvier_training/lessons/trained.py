@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from ranvier.manifest import Manifest, read_record
-from ranvier_training.fit import Batch, Run, Schedule
+from ranvier.errors import SetupError
+from ranvier.manifest import Manifest
+from ranvier_training.datasets.parallel import Pair
+from ranvier_training.fit import Batch, Run
+from ranvier_training.networks.translator import Translator
 
 IGNORED = -100  # the target at a padded position; PyTorch's losses skip it
 
@@ -33,31 +36,31 @@ class Trained:
     accuracy: Callable[[Sequence[Tensor], Sequence[Tensor]], float] | None = None
     float_layers: int = 1  # how many of the last layers int8 leaves alone
     is_sequence: bool = False  # whether the input's second dimension is a padded length
+    has_int8_products: bool = False  # whether a product with an embedding table may be rough
     files: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TrainedTranslator:
+    network: Translator
+    tokenizer: Tokenizer
+    validation: Sequence[Pair]
+    manifest: Manifest
+    files: dict[str, bytes]
 
 
 class Recipe(Protocol):
     """A frozen dataclass."""
 
-    @property
-    def network(self) -> Any: ...
-
-    @property
-    def schedule(self) -> Schedule: ...
-
     def for_run(self, run: Run) -> "Recipe":
         """With the settings that suit the user's own data, if the run has any."""
 
-    def train(self, run: Run) -> Trained: ...
+    def train(self, run: Run) -> Trained | TrainedTranslator: ...
 
 
-def earlier_manifest(version: Path | None) -> Manifest:
-    """That of the model which training starts from; an empty one where there is none."""
-    return (read_record(Manifest, version / "manifest.json") if version else None) or Manifest(format=1)
-
-
-def has_labels(version: Path | None, labels: Sequence[str]) -> bool:
-    return earlier_manifest(version).labels == list(labels)
+def refuse_own_data(run: Run) -> None:
+    if run.data:
+        raise SetupError("this recipe learns from its public data only; leave out --data")
 
 
 def accuracy(scores: Sequence[Tensor], targets: Sequence[Tensor]) -> float:

@@ -14,14 +14,14 @@ class AutoencoderOptions:
     code: int = 32
 
     def build(self) -> "Autoencoder":
-        return Autoencoder(self)
+        encode = MLPOptions(self.pixels, self.hidden, self.code).build()
+        return Autoencoder(encode, MLPOptions(self.code, self.hidden[::-1], self.pixels).build())
 
 
 class Autoencoder(nn.Module):
-    def __init__(self, options: AutoencoderOptions) -> None:
+    def __init__(self, encode: nn.Module, decode: nn.Module) -> None:
         super().__init__()
-        self.encode = MLPOptions(options.pixels, options.hidden, options.code).build()
-        self.decode = MLPOptions(options.code, options.hidden[::-1], options.pixels).build()
+        self.encode, self.decode = encode, decode
 
     def forward(self, pixels: Tensor) -> Tensor:
         """One logit a pixel: its sigmoid is the rebuilt brightness."""

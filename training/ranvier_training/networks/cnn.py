@@ -1,8 +1,13 @@
 """A convolutional network: small filters slide over the image, and pooling halves it after each stage."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from torch import nn
+
+Pooling: TypeAlias = Literal["max", "average"]
+
+POOLS = {"max": nn.MaxPool2d, "average": nn.AvgPool2d}
 
 
 @dataclass(frozen=True)
@@ -12,6 +17,7 @@ class CNNOptions:
     dense: int = 128
     classes: int = 10
     dropout: float = 0.15
+    pooling: Pooling = "max"
 
     def build(self) -> nn.Sequential:
         side = self.side
@@ -22,7 +28,8 @@ class CNNOptions:
                 convolve = nn.Conv2d(channels, filters, kernel_size=3, padding=1, bias=False)
                 layers += [convolve, nn.BatchNorm2d(filters), nn.ReLU()]
                 channels = filters
-            layers.insert(-1, nn.MaxPool2d(2))  # before the last ReLU: the same result for a quarter of its work
+            # A maximum may come before the last ReLU: the same result for a quarter of its work.
+            layers.insert(len(layers) - (self.pooling == "max"), POOLS[self.pooling](2))
             side //= 2
         return nn.Sequential(
             *layers,

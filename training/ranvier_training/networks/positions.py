@@ -1,14 +1,32 @@
-"""Attention sees a set, not a sequence. These two encodings tell it where each word stands."""
+"""Attention sees a set, not a sequence. These encodings tell it where each item stands."""
+
+from typing import Literal, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
+PositionKind: TypeAlias = Literal["sinusoidal", "learned", "none"]
 
-def sinusoids(length: int, width: int, device: torch.device) -> Tensor:
+
+def sinusoids(length: int, width: int) -> Tensor:
     """(length, width): column 2i is sin(position / 10000^(2i / width)), and column 2i + 1 its cosine."""
-    position = torch.arange(length, device=device)[:, None]
-    frequency = 10_000.0 ** (-torch.arange(0, width, 2, device=device) / width)
-    return torch.stack([torch.sin(position * frequency), torch.cos(position * frequency)], dim=2).flatten(1)
+    angles = torch.arange(length)[:, None] * 10_000.0 ** (-torch.arange(0, width, 2) / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)
+
+
+class Positions(nn.Module):
+    """Adds a vector for each position. At full volume they would drown the words of a narrow model."""
+
+    def __init__(self, kind: PositionKind, longest: int, width: int, volume: float = 0.2) -> None:
+        super().__init__()
+        self.table: Tensor
+        if kind == "learned":
+            self.table = nn.Parameter(volume * torch.randn(longest, width))
+        else:
+            self.register_buffer("table", volume * (kind == "sinusoidal") * sinusoids(longest, width), persistent=False)
+
+    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+        return x + nn.functional.embedding(first + torch.arange(x.size(1), device=x.device), self.table)
 
 
 class RelativePositionBias(nn.Module):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ranvier.errors import SetupError
 from ranvier.inputs.features import PADDING, SPELLING_IDS, SUBWORDS
+from ranvier.manifest import DataSource
 from ranvier_training.networks.attention import hide_padding
 from ranvier_training.networks.embedding import is_word
 
@@ -20,7 +21,7 @@ class PretrainedOptions:
 
     @cached_property
     def vocabulary(self) -> Any:
-        return self._load("AutoTokenizer", add_prefix_space=True)  # RoBERTa marks a word's start by its space
+        return self.load("AutoTokenizer", add_prefix_space=True)  # RoBERTa marks a word's start by its space
 
     def tokenizer(self) -> Tokenizer:
         tokenizer = Tokenizer.from_str(self.vocabulary.backend_tokenizer.to_str())
@@ -28,10 +29,13 @@ class PretrainedOptions:
         tokenizer.no_truncation()
         return tokenizer
 
-    def build(self, ids: int, tags: int) -> "PretrainedTagger":
-        return PretrainedTagger(self._load("AutoModel", attn_implementation="eager"), self.vocabulary, tags)
+    def as_teacher(self, licence: str) -> DataSource:
+        return DataSource(name=self.name, licence=licence, credit="A pretrained teacher, by its publisher")
 
-    def _load(self, kind: str, **options: Any) -> Any:
+    def build(self, ids: int, tags: int) -> "PretrainedTagger":
+        return PretrainedTagger(self.load("AutoModel", attn_implementation="eager"), self.vocabulary, tags)
+
+    def load(self, kind: str, **options: Any) -> Any:
         import transformers  # takes seconds, and most recipes never need it
 
         try:

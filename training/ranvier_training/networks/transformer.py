@@ -1,54 +1,71 @@
-"""A Transformer encoder that tags words: self-attention and a small MLP, in turn, on a residual stream."""
+"""The Transformer encoder: self-attention and a small MLP, in turn, on a residual stream. Here it tags words."""
 
 from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from ranvier_training.networks.attention import MultiHeadSelfAttention, hide_padding
+from ranvier.inputs.words import LONGEST_SEQUENCE
+from ranvier_training.networks.attention import MultiHeadAttention, ScoreKind, hide_padding
 from ranvier_training.networks.embedding import WordEmbedding, is_word
 from ranvier_training.networks.mlp import MLPOptions
-from ranvier_training.networks.positions import RelativePositionBias, sinusoids
+from ranvier_training.networks.positions import PositionKind, Positions, RelativePositionBias
 
 
 @dataclass(frozen=True)
-class TransformerOptions:
-    embedding: int = 96  # narrower than the layers, because the table is most of the file
+class LayerOptions:
     width: int = 128
     heads: int = 8
     depth: int = 4
     feed_forward: int = 384
     dropout: float = 0.0
+    score: ScoreKind = "scaled-dot"
+    hard: bool = False
+    positions: PositionKind = "sinusoidal"
+
+    def attention(self) -> MultiHeadAttention:
+        return MultiHeadAttention(self.width, self.heads, self.score, hard=self.hard)
+
+
+@dataclass(frozen=True)
+class TransformerOptions(LayerOptions):
+    embedding: int = 96  # narrower than the layers, because the table is most of the file
     embedding_dropout: float = 0.15
+    distances: bool = True  # whether heads also learn a bias by distance
 
     def build(self, ids: int, tags: int) -> "TransformerTagger":
         return TransformerTagger(self, ids, tags)
 
 
 class EncoderLayer(nn.Module):
-    def __init__(self, options: TransformerOptions) -> None:
+    def __init__(self, options: LayerOptions, *, distances: bool = False) -> None:
         super().__init__()
-        self.attention = MultiHeadSelfAttention(options.width, options.heads)
-        self.distances = RelativePositionBias(options.heads)
+        self.attention = options.attention()
+        self.distances = RelativePositionBias(options.heads) if distances else None
         self.feed_forward = MLPOptions(options.width, (options.feed_forward,), options.width).build()
         self.attention_norm, self.feed_forward_norm = nn.LayerNorm(options.width), nn.LayerNorm(options.width)
         self.dropout = nn.Dropout(options.dropout)
 
-    def forward(self, x: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
-        mixed, weights = self.attention(self.attention_norm(x), padding + self.distances(x.size(1)))
-        x = x + self.dropout(mixed)
-        x = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
-        return x, weights
+    def forward(self, x: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+        if self.distances is not None:
+            bias = bias + self.distances(x.size(1))
+        normed = self.attention_norm(x)
+        mixed, weights = self.attention(normed, *self.attention.keys_and_values(normed), bias)
+        return self.think(x + self.dropout(mixed)), weights
+
+    def think(self, x: Tensor) -> Tensor:
+        """Each position on its own."""
+        thought: Tensor = self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+        return x + thought
 
 
 class TransformerTagger(nn.Module):
-    POSITION_VOLUME = 0.2  # at full volume the sinusoids drown the words of a model this narrow
-
     def __init__(self, options: TransformerOptions, ids: int, tags: int) -> None:
         super().__init__()
         self.embed = WordEmbedding(ids, options.embedding)
         self.widen = nn.Linear(options.embedding, options.width)
+        self.positions = Positions(options.positions, LONGEST_SEQUENCE, options.width)
         self.dropout = nn.Dropout(options.embedding_dropout)
-        self.layers = nn.ModuleList(EncoderLayer(options) for _ in range(options.depth))
+        self.layers = nn.ModuleList(EncoderLayer(options, distances=options.distances) for _ in range(options.depth))
         self.classify = nn.Sequential(nn.LayerNorm(options.width), nn.Linear(options.width, tags))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -56,8 +73,7 @@ class TransformerTagger(nn.Module):
 
     def scores_and_attention(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Scores (batch, words, tags), and the last layer's weights averaged over heads (batch, words, words)."""
-        x = self.widen(self.dropout(self.embed(features)))  # (batch, words, width)
-        x = x + self.POSITION_VOLUME * sinusoids(x.size(1), x.size(2), x.device)
+        x = self.positions(self.widen(self.dropout(self.embed(features))))  # (batch, words, width)
         padding = hide_padding(is_word(features))
         for layer in self.layers:
             x, weights = layer(x, padding)

@@ -1,0 +1,106 @@
+"""Translates a text, a sentence at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import regex
+
+from ranvier.errors import BadInput, TooLarge
+from ranvier.inputs.subwords import LONGEST_OUTPUT, numbered, padded, passages, without_marks
+from ranvier.inputs.words import Span
+from ranvier.runtime.signature import Array, Tensors
+from ranvier.tasks.base import Options, Result, Work
+from ranvier.tasks.text_task import TextTask, in_runs, output_rows
+
+LENGTH_STEP = 8  # lengths are rounded up, so that sentences of different requests can share a run
+SUBWORDS_PER_RUN = 1024  # padded, and counted once for each hypothesis
+
+_LATIN_LETTER = regex.compile(r"\p{Latin}")
+# From its first word or opening mark to its last closing one: a bullet or an emoji around it is not translated.
+_SENTENCE = regex.compile(r"[\p{Latin}\d«“\"(](?:.*[\p{Latin}\p{M}\d.!?…,;:»”\")%€$](?<!\ufe0f))?", regex.DOTALL)
+_ADDRESS = regex.compile(r"\S*(?:://|@|www\.)\S*")
+
+
+class Passage(NamedTuple):
+    span: Span
+    subwords: list[int]
+
+
+class Source(NamedTuple):
+    text: str
+    passages: list[Passage]  # what lies between them, such as line breaks, is kept as it is
+
+
+class Translate(TextTask[Source]):
+    """The model does the whole search. Its second input is (sentences, beam); only the shape of that counts."""
+
+    name = "translate"
+    default_model = "fr-en-transformer"
+    input_count = 2
+
+    def load(self) -> None:
+        self._tokenizer = self.tokenizer()
+
+    def example(self) -> str:
+        return "Bonjour."
+
+    def most_characters(self) -> int:
+        return min(super().most_characters(), self.settings.max_translated_characters)
+
+    def read(self, given: Any) -> Source:
+        if not isinstance(given, str):
+            raise BadInput("a translator takes 'texts', not 'tokens'")
+        french = (
+            match
+            for span in passages(given)
+            if (match := _SENTENCE.search(given, *span)) and _LATIN_LETTER.search(match[0])
+        )
+        found = (
+            Passage(m.span(), numbered(self._tokenizer, m[0])) for m in french if not _ADDRESS.fullmatch(m[0][:500])
+        )
+        # What has no French in it, or is too long to be words, passes through.
+        return Source(given, [passage for passage in found if len(passage.subwords) <= LONGEST_OUTPUT])
+
+    def plan(self, items: list[Source], options: Options) -> Work:
+        sequences = [passage.subwords for source in items for passage in source.passages]
+        if options.attention and sum(2 * len(ids) ** 2 for ids in sequences) > self.settings.max_json_numbers:
+            raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
+
+        def stack(chosen: list[list[int]], length: int) -> Tensors:
+            return {"source": padded(chosen, length), "beam": np.zeros((len(chosen), options.beam), np.int32)}
+
+        batches = in_runs(sequences, LENGTH_STEP, self.room(SUBWORDS_PER_RUN // options.beam), stack)
+
+        def finish(outputs: list[list[Array]]) -> list[Result]:
+            found = [without_marks(row.tolist()) for row in output_rows(batches, outputs)]
+            translations = (self._tokenizer.decode(ids).strip() for ids in found)
+            results: list[Result] = [{"text": "".join(_pieces(source, translations))} for source in items]
+            if options.attention:
+                alignments = map(self._alignment, sequences, found, output_rows(batches, outputs, 1))
+                for result, source in zip(results, items, strict=True):
+                    result["attention"] = [next(alignments) for _ in source.passages]
+            return results
+
+        wanted = self.outputs[: 1 + options.attention]
+        return Work(batches.tensors, wanted, finish, 2e-6 * sum(map(len, sequences)) * len(wanted) ** 3)
+
+    def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
+        return [("translated", None)]
+
+    def gist(self, result: Result) -> list[str]:
+        return [result["text"]]
+
+    def _alignment(self, source: list[int], target: list[int], weights: Array) -> Result:
+        """The last column is the mark that ends every source."""
+        read, written = ([self._tokenizer.decode([number]) for number in ids] for ids in (source, target))
+        return {"source": read, "target": written, "weights": weights[: len(target), : len(source)].round(4)}
+
+
+def _pieces(source: Source, translations: Iterator[str]) -> Iterator[str]:
+    done = 0
+    for (start, end), _ in source.passages:
+        yield source.text[done:start]
+        yield next(translations)
+        done = end
+    yield source.text[done:]

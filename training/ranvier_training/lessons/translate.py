@@ -1,0 +1,125 @@
+"""Teaches an encoder-decoder to translate French into English."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, Self
+
+import torch
+from pydantic import PositiveInt
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from torch import Tensor, nn
+
+from ranvier.inputs.subwords import LONGEST_OUTPUT, MARKS, PADDING, numbered, padded
+from ranvier.manifest import Manifest
+from ranvier_training.datasets import parallel
+from ranvier_training.datasets.parallel import Pair
+from ranvier_training.descent import GradientDescent
+from ranvier_training.fit import Batch, Run, Schedule, fit, shuffled
+from ranvier_training.lessons.trained import IGNORED, TrainedTranslator, refuse_own_data
+from ranvier_training.lessons.word_data import group_by_length
+from ranvier_training.networks.translator import Translator
+from ranvier_training.synthetic.sentences import varied
+from ranvier_training.weights import start_from
+
+
+class TranslatorOptions(Protocol):
+    def build(self, subwords: int) -> Translator: ...
+
+
+@dataclass(frozen=True)
+class Translate:
+    description: str = field(repr=False)
+    network: TranslatorOptions
+    schedule: Schedule  # its batch size counts subwords
+    subwords: PositiveInt = 8000
+
+    def for_run(self, run: Run) -> Self:
+        refuse_own_data(run)
+        return self
+
+    def train(self, run: Run) -> TrainedTranslator:
+        pairs, held_out = (parallel.tatoeba()[split] for split in ("train", "validation"))
+        tokenizer = learn_subwords(pairs, self.subwords)
+        network = self.learn([*pairs, *varied(pairs)], held_out, tokenizer, run)
+        manifest = Manifest(format=1, task="translate", description=self.description, data=[parallel.TATOEBA])
+        return TrainedTranslator(
+            network, tokenizer, held_out, manifest, {"tokenizer.json": tokenizer.to_str().encode()}
+        )
+
+    def learn(self, pairs: Sequence[Pair], held_out: Sequence[Pair], tokenizer: Tokenizer, run: Run) -> Translator:
+        torch.manual_seed(run.seed)
+        network = self.network.build(tokenizer.get_vocab_size()).to(run.device)
+        start_from(network, run.start_from)
+        checkpoint = run.checkpoint(self, len(pairs), sorted(tokenizer.get_vocab().items()))
+        _fit(
+            network,
+            _Sentences(pairs, tokenizer, run),
+            _Sentences(held_out, tokenizer, run),
+            self.schedule,
+            run,
+            checkpoint,
+        )
+        return network
+
+
+def learn_subwords(pairs: Sequence[Pair], size: int) -> Tokenizer:
+    """Byte-pair encoding over both languages: start from bytes, and keep joining the commonest two neighbours."""
+    tokenizer = Tokenizer(models.BPE())
+    respell = {"[’‘ʼ`´]": "'", r"«\s*|\s*»|[“”„]": '"', r"\s+": " ", r" (?=[?!:;])|\p{Cf}": ""}
+    steps = [normalizers.Replace(Regex(pattern), plain) for pattern, plain in respell.items()]
+    tokenizer.normalizer = normalizers.Sequence(
+        [*steps, normalizers.NFKC(), normalizers.Strip(), normalizers.Prepend(" ")]
+    )
+    by_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(r" ?\d"), "isolated"), by_bytes])
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=size, special_tokens=MARKS, initial_alphabet=by_bytes.alphabet(), show_progress=False
+    )
+    tokenizer.train_from_iterator((sentence for pair in pairs for sentence in pair), trainer)
+    # The model keeps the marks' numbers; a text that spells one out must stay text.
+    fresh = Tokenizer(tokenizer.model)
+    fresh.normalizer, fresh.pre_tokenizer, fresh.decoder = (
+        tokenizer.normalizer,
+        tokenizer.pre_tokenizer,
+        tokenizer.decoder,
+    )
+    return fresh
+
+
+class _Sentences:
+    def __init__(self, pairs: Sequence[Pair], tokenizer: Tokenizer, run: Run) -> None:
+        both = [[numbered(tokenizer, sentence) for sentence in pair] for pair in pairs]
+        both = [sides for sides in both if max(map(len, sides)) <= LONGEST_OUTPUT // 2]
+        self.lengths = [max(map(len, sides)) for sides in both]
+        table = padded([ids for sides in both for ids in sides], max(self.lengths))
+        self.table = torch.from_numpy(table).reshape(len(both), 2, -1).long().to(run.device)
+
+    def batches(self, size: int) -> list[Batch]:
+        order, batches = shuffled(range(len(self.lengths))), []
+        for group in group_by_length((self.lengths[index] for index in order), size, step=2):
+            rows = [order[place] for place in group]
+            pairs = self.table[rows, :, : max(self.lengths[row] for row in rows)]
+            batches.append((pairs, pairs[:, 1].masked_fill(pairs[:, 1] == PADDING, IGNORED)))
+        return shuffled(batches)
+
+
+def _fit(
+    network: Translator, train: _Sentences, held_out: _Sentences, schedule: Schedule, run: Run, checkpoint: Path
+) -> None:
+    def loss(scores: Tensor, targets: Tensor) -> Tensor:
+        total = nn.functional.cross_entropy(
+            scores.flatten(0, 1), targets.flatten(), label_smoothing=0.1, reduction="sum"
+        )
+        return total / schedule.batch_size
+
+    @torch.no_grad()
+    def subwords_right() -> float:
+        right = [
+            (network(pairs).argmax(dim=2) == wanted)[wanted != IGNORED] for pairs, wanted in held_out.batches(4000)
+        ]
+        return torch.cat(right).float().mean().item()
+
+    learner = GradientDescent(network, loss, schedule)
+    fit(network, learner, lambda: train.batches(schedule.batch_size), subwords_right, schedule, run, checkpoint)

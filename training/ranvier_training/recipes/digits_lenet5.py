@@ -1,0 +1,10 @@
+from ranvier_training.fit import Schedule
+from ranvier_training.lessons.classify_digits import ClassifyDigits
+from ranvier_training.networks.lenet5 import LeNet5Options
+
+RECIPE = ClassifyDigits(
+    "LeNet-5, with tanh and average pooling",
+    LeNet5Options(activation="tanh", pooling="average"),
+    Schedule(epochs=50, batch_size=256, learning_rate=6e-3, patience=50),
+    distortion=0.7,
+)

@@ -1,0 +1,9 @@
+from ranvier_training.fit import Schedule
+from ranvier_training.lessons.classify_rows import ClassifyRows
+from ranvier_training.networks.perceptron import PerceptronOptions
+
+RECIPE = ClassifyRows(
+    "Names an iris's species from four measurements: an averaged, multiclass perceptron",
+    PerceptronOptions(),
+    Schedule(epochs=3, learning_rate=1.0),
+)

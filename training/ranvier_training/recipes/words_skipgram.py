@@ -1,0 +1,9 @@
+from ranvier_training.fit import Schedule
+from ranvier_training.lessons.word_vectors import LearnWordVectors
+from ranvier_training.networks.word2vec import Word2VecOptions
+
+RECIPE = LearnWordVectors(
+    "Skip-gram with negative sampling: 128 numbers for each of 30,000 words",
+    Word2VecOptions("skip-gram", width=128),
+    Schedule(epochs=15, batch_size=16_384, learning_rate=1e-2, weight_decay=0.02, clip=0),
+)

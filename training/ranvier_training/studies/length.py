@@ -1,0 +1,71 @@
+"""Translation by the length of the source, with attention and without. Multi30k has the long sentences for it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import torch
+from matplotlib.figure import Figure
+from tokenizers import Tokenizer
+
+from ranvier.inputs.subwords import numbered, padded, without_marks
+from ranvier_training.datasets import parallel
+from ranvier_training.evaluation.translation import bleu
+from ranvier_training.fit import Run, Schedule
+from ranvier_training.lessons.translate import Translate, learn_subwords
+from ranvier_training.lessons.word_data import group_by_length
+from ranvier_training.networks.beam_search import search
+from ranvier_training.networks.rnn_translator import RecurrentTranslatorOptions
+from ranvier_training.networks.translator import Translator
+from ranvier_training.study import Measures, Results, Study, curves
+
+BOUNDS = (0, 10, 15, 20, 99)  # French words
+BANDS = ("up to 10 words", "11 to 15", "16 to 20", "over 20")
+SHOWN = "Un homme en chemise bleue joue avec un petit chien noir dans la neige."
+
+
+def trial(arm: RecurrentTranslatorOptions, run: Run, is_quick: bool) -> Measures:
+    train, held_out, test = (parallel.multi30k(split) for split in ("train", "validation", "test"))
+    recipe = Translate("", arm, Schedule(epochs=24, batch_size=4000, learning_rate=4e-3, patience=24), subwords=5000)
+    if is_quick:
+        train, held_out = train[:60], held_out[:10]
+        recipe = replace(recipe, network=replace(arm, width=16), schedule=Schedule(1), subwords=400)
+    tokenizer = learn_subwords(train, recipe.subwords)
+    network = recipe.learn(train, held_out, tokenizer, run)
+
+    bands = [
+        [pair for pair in test if low < len(pair.french.split()) <= high][: 1 if is_quick else None]
+        for low, high in pairwise(BOUNDS)
+    ]
+    found = [_translate(network, tokenizer, [pair.french for pair in band], run) for band in bands]
+    scores = [100 * bleu(own, [pair.english for pair in band]) for own, band in zip(found, bands, strict=True)]
+    source = numbered(tokenizer, SHOWN)
+    subwords, weights = search(network, torch.tensor([source], device=run.device), 4)
+    read, written = ([tokenizer.decode([number]) for number in ids] for ids in (source, subwords[0].tolist()))
+    by_band = {f"BLEU, {band}": score for band, score in zip(BANDS, scores, strict=True)}
+    return by_band | {"curve": scores, "alignment": [read, written, weights[0].tolist()]}
+
+
+def _translate(network: Translator, tokenizer: Tokenizer, sentences: Sequence[str], run: Run) -> list[str]:
+    sources, found = [numbered(tokenizer, sentence) for sentence in sentences], {}
+    for rows in group_by_length(map(len, sources), 4000, step=8):
+        batch = padded([sources[row] for row in rows], max(len(sources[row]) for row in rows))
+        found.update(zip(rows, search(network, torch.from_numpy(batch).to(run.device), 4)[0].tolist(), strict=True))
+    return [tokenizer.decode(without_marks(found[row])).strip() for row in sorted(found)]
+
+
+def plot(figure: Figure, results: Results) -> None:
+    figure.set_figheight(4.6)
+    scores, picture = figure.subplots(1, 2)
+    curves(scores, results, "curve", BANDS, ylabel="BLEU")
+    read, written, weights = results["additive attention"][0]["alignment"]
+    picture.imshow(weights, cmap="Blues")
+    picture.set_xticks(range(len(read)), read, rotation=90)
+    picture.set_yticks(range(len(written)), written)
+
+
+ARMS = {
+    "no attention": RecurrentTranslatorOptions(depth=1, attention="none", dropout=0.25),
+    "additive attention": RecurrentTranslatorOptions(depth=1, attention="additive", dropout=0.25),
+}
+STUDY = Study("Attention and long sentences", ARMS, trial, plot)

@@ -1,0 +1,35 @@
+"""The four ways to learn word vectors, on the same text and at the same width."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from matplotlib.figure import Figure
+
+from ranvier.predictor import Predictor
+from ranvier_training.evaluation.asking import in_process
+from ranvier_training.evaluation.words import vector_exams
+from ranvier_training.export.publish import publish
+from ranvier_training.fit import Run
+from ranvier_training.lessons.word_vectors import LearnWordVectors
+from ranvier_training.recipes import words_cbow, words_glove, words_nnlm, words_skipgram
+from ranvier_training.study import Measures, Results, Study, bars
+
+
+def trial(recipe: LearnWordVectors, run: Run, is_quick: bool) -> Measures:
+    if is_quick:
+        recipe = replace(recipe, schedule=replace(recipe.schedule, epochs=1), vocabulary=1000, paragraphs=300)
+    with TemporaryDirectory() as folder:
+        exported = Predictor(publish(recipe.train(run), Path(folder, "vectors"), lambda _: []))
+        return {exam.data: next(iter(exam.scores.values())) for exam in vector_exams(in_process(exported))}
+
+
+def plot(figure: Figure, results: Results) -> None:
+    figure.set_figheight(2.2)
+    for axes, measure in zip(figure.subplots(1, 3, sharey=True), results["skip-gram"][0], strict=True):
+        bars(axes, results, measure)
+
+
+RECIPES = {"language model": words_nnlm, "CBOW": words_cbow, "skip-gram": words_skipgram, "GloVe": words_glove}
+ARMS = {name: replace(each.RECIPE, network=replace(each.RECIPE.network, width=128)) for name, each in RECIPES.items()}
+STUDY = Study("Four kinds of word vector", ARMS, trial, plot)
