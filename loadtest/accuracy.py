@@ -52,7 +52,7 @@ def gensim_vectors() -> Ask:
     def embed(word: str) -> Result:
         return {"vector": vectors[numbers[word]] if word in numbers else None}
 
-    return lambda task, inputs: list(map(embed if task == "embed-words" else nearest, inputs))  # type: ignore[arg-type]
+    return lambda task, inputs: list(map(embed if task == "embed-words" else nearest, inputs))
 
 
 def compare(peer: str, ours: Iterable[Exam], theirs: Iterable[Exam]) -> None:

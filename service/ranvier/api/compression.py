@@ -21,6 +21,10 @@ def compress(body: bytes, coding: bytes) -> bytes:
     return zlib.compress(body, 1, _WINDOW_BITS[coding])
 
 
+def coded(headers: bytes, coding: bytes) -> bytes:
+    return b"%bcontent-encoding: %b\r\nvary: accept-encoding\r\n" % (headers, coding)
+
+
 def decompress(body: bytes, limit: int) -> bytes:
     stream = zlib.decompressobj(_EITHER_HEADER)
     try:

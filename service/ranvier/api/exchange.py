@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import orjson
 
 from ranvier import errors
-from ranvier.api.compression import SMALLEST_COMPRESSED, compress, decompress
+from ranvier.api.compression import SMALLEST_COMPRESSED, coded, compress, decompress
 from ranvier.api.head import Head
 from ranvier.engine.call import Call
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Send: TypeAlias = Callable[[int, bytes, bytes], None]  # status, header lines, body
 
 JSON = b"content-type: application/json\r\n"
+REPLY_LINES = b"%b%bx-request-id: %b\r\ncontent-length: %d\r\n"
 STATUSES: dict[type[errors.RanvierError], int] = {
     errors.BadInput: 400,
     errors.Unauthorised: 401,
@@ -56,7 +57,7 @@ class Exchange(Call):
         except errors.RanvierError as error:
             self.fail(error)
 
-    def receive(self, chunk: bytes) -> None:
+    def receive(self, chunk: bytes | memoryview) -> None:
         """Takes part of the body. Memory is counted as it arrives, so that a promise alone holds none."""
         if self.gone or not chunk:
             return
@@ -90,9 +91,7 @@ class Exchange(Call):
     def reply(self, body: bytes, headers: bytes = JSON, status: int = 200) -> None:
         coding = self.head.reply_coding
         if coding and len(body) >= SMALLEST_COMPRESSED:
-            send = partial(
-                self._answer, status, b"%bcontent-encoding: %b\r\nvary: accept-encoding\r\n" % (headers, coding)
-            )
+            send = partial(self._answer, status, coded(headers, coding))
             self.gateway.engine.offloader.run(
                 2e-8 * len(body), self, partial(compress, body, coding), send, is_late=True
             )
@@ -136,12 +135,7 @@ class Exchange(Call):
         if head.wants_timing:
             times = (1000 * seconds for seconds in (self.queue_seconds, self.run_seconds, monotonic() - self.started))
             headers += b"server-timing: queue;dur=%.3f, inference;dur=%.3f, total;dur=%.3f\r\n" % tuple(times)
-        lines = b"%b%bx-request-id: %b\r\ncontent-length: %d\r\n" % (
-            headers,
-            head.reply_headers,
-            self.request_id,
-            len(body),
-        )
+        lines = REPLY_LINES % (headers, head.reply_headers, self.request_id, len(body))
         self._send(status, lines, b"" if head.is_head_only else body)
 
 

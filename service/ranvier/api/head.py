@@ -1,14 +1,24 @@
 """All that is known of an HTTP request before its body. It is never changed, so equal heads can share one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ranvier.api.keys import Access, Guard
+from ranvier.engine.core import Engine
+from ranvier.engine.served import Served
 from ranvier.errors import RanvierError
 
 if TYPE_CHECKING:
     from ranvier.api.exchange import Exchange
+
+
+class Answers(NamedTuple):
+    """To the next few requests of a convoy, which shared a run."""
+
+    served: Served
+    replies: list[tuple[bytes, bytes]]  # each a body and its header lines
+    run_seconds: float
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Route:
     reply: Any = None
     files: tuple[str, ...] = ()  # other media types that its body may have
     check_room: "Callable[[Exchange], None] | None" = None  # lets overload be refused before the body is read
+    together: "Callable[[Engine, Head, list[bytes]], Iterator[Answers]] | None" = None  # for a convoy
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from ranvier.api.exchange import JSON
 from ranvier.api.infer_request import Plan
 from ranvier.api.inference import classify
 from ranvier.api.json_codec import encode
-from ranvier.api.raw_codec import to_raw
+from ranvier.api.raw_codec import to_raws
 from ranvier.engine.served import Served
 from ranvier.runtime.signature import DATATYPES, Array, Shape
 
@@ -19,26 +19,34 @@ class _Frame(NamedTuple):
     template: bytes  # with %b for the id, and for each output's data or size
 
 
-def write_reply(
-    served: Served, plan: Plan, request_id: str | None, outputs: list[Array], dump: Callable[[Any], bytes] = encode
-) -> tuple[bytes, bytes]:
-    """The body, and the headers that describe it."""
-    fields, binary, shapes, arrays = [b"" if request_id is None else b'"id":%b,' % encode(request_id)], [], [], []
+def write_replies(
+    served: Served,
+    plan: Plan,
+    request_id: str | None,
+    outputs: list[Array],
+    requests: int = 1,
+    dump: Callable[[Any], bytes] = encode,
+) -> list[tuple[bytes, bytes]]:
+    """For each of the requests that share these outputs' rows, the body and the headers that describe it."""
+    fields = [[b"" if request_id is None else b'"id":%b,' % encode(request_id)] * requests]
+    binary, shapes, arrays = [], [], []
     for (output, is_binary), array in zip(plan.outputs, outputs, strict=False):
         if output.classes:
             array = classify(array, output, served.signature)
-        arrays.append(array)
-        shapes.append(array.shape)
+        arrays.append(first := array if requests == 1 else array[: len(array) // requests])
+        shapes.append(first.shape)
         if is_binary:
-            binary.append(raw := to_raw(array))
-            fields.append(b"%d" % len(raw))
+            binary.append(raws := to_raws(array, requests))
+            fields.append([b"%d" % len(raw) for raw in raws])
         else:
-            fields.append(dump(array.ravel()))
+            fields.append(list(map(dump, array.reshape(requests, array.size // requests))))
     frame = plan.last_frame
     if frame is None or frame.shapes != shapes:
         frame = plan.last_frame = _Frame(shapes, _template(served, plan, arrays))
-    header = frame.template % tuple(fields)
-    return (b"".join([header, *binary]), _BINARY % len(header)) if binary else (header, JSON)
+    headers = map(frame.template.__mod__, zip(*fields, strict=True))
+    if binary:
+        return [(b"".join(parts), _BINARY % len(parts[0])) for parts in zip(headers, *binary, strict=True)]
+    return [(header, JSON) for header in headers]
 
 
 def _template(served: Served, plan: Plan, arrays: list[Array]) -> bytes:

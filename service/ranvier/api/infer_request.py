@@ -70,16 +70,42 @@ def read_request(signature: Signature, body: bytes, header_length: bytes | None,
 
 def _read_familiar_json(signature: Signature, body: bytes, most_values: int) -> Request | None:
     """The usual request: one flat list of numbers, in an envelope seen before. Anything else gives None."""
-    start = body.find(b"[", body.find(b'"data"', 0, _LARGEST_ENVELOPE), _LARGEST_ENVELOPE)
-    end = body.find(b"]", start) + 1
+    start, end = _first_list(body)
     if not 0 < start < end or len(body) - end > _LARGEST_ENVELOPE or end - start > most_values:
         return None
     known = _envelope_around(signature, body[:start], body[end:])
     if known is None:
         return None
     plan, request_id, (name, datatype, shape) = known
-    array = read_flat_numbers(body[start:end], DTYPES[datatype])
-    return None if array is None or array.size != plan.json_values else (plan, {name: array.reshape(shape)}, request_id)
+    array = read_flat_numbers([body[start:end]], plan.json_values, DTYPES[datatype])
+    return None if array is None else (plan, {name: array.reshape(shape)}, request_id)
+
+
+def _first_list(body: bytes) -> tuple[int, int]:
+    start = body.find(b"[", body.find(b'"data"', 0, _LARGEST_ENVELOPE), _LARGEST_ENVELOPE)
+    return start, body.find(b"]", start) + 1
+
+
+def read_alike(signature: Signature, first: bytes, bodies: list[bytes], header_length: bytes | None) -> Tensors:
+    """The rows of requests that differ from the first, which is valid, only in the data of its one input."""
+    if header_length is None:
+        start, end = _first_list(first)
+        before, after = first[:start], first[end:]
+        known = _envelope_around(signature, before, after)
+        lists = [
+            body[start:stop]
+            for body in bodies
+            if body.startswith(before) and body[(stop := body.find(b"]", start) + 1) :] == after
+        ]
+        if known and len(lists) == len(bodies):
+            plan, _, (name, datatype, shape) = known
+            if (array := read_flat_numbers(lists, plan.json_values, DTYPES[datatype])) is not None:
+                return {name: array.reshape(len(bodies) * shape[0], *shape[1:])}
+    elif (header := first[: int(header_length)]) and (binary := _binary_envelope(signature, header)):
+        (((name, datatype, shape), _),) = binary[0].inputs
+        raws = [body[len(header) :] for body in bodies if len(body) == len(first) and body.startswith(header)]
+        return {name: from_raw(b"".join(raws), datatype, (len(bodies) * shape[0], *shape[1:]))}
+    raise BadInput("the requests are not alike")
 
 
 @lru_cache(maxsize=256)

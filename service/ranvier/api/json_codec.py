@@ -79,11 +79,14 @@ def read_array(values: Any, dtype: np.dtype[Any]) -> Array:
     return narrow(array, dtype).reshape(shape)
 
 
-def read_flat_numbers(text: bytes, dtype: np.dtype[Any]) -> Array | None:
-    """A list with no other closing bracket, as a text of its own. None for all that `read_array` must look at."""
+def read_flat_numbers(lists: list[bytes], length: int, dtype: np.dtype[Any]) -> Array | None:
+    """Lists of that length with no inner closing bracket, end to end. None for all that `read_array` must look at."""
     try:
-        buffer_type, wide = _BUFFER_TYPES[dtype.kind]
-        return narrow(np.frombuffer(_kept.parser.parse(text).as_buffer(of_type=buffer_type), wide), dtype)
+        (buffer_type, wide), read = _BUFFER_TYPES[dtype.kind], _kept.parser.parse
+        buffers = [read(text).as_buffer(of_type=buffer_type) for text in lists]
+        if any(buffer.size != 8 * length for buffer in buffers):
+            return None
+        return narrow(np.frombuffer(b"".join(buffers) if len(buffers) > 1 else buffers[0], wide), dtype)
     except (KeyError, TypeError, ValueError, RuntimeError, BadInput):
         return None
 

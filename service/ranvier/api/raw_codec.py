@@ -27,6 +27,16 @@ def to_raw(array: Array) -> bytes:
     return b"".join([len(raw).to_bytes(4, "little") + raw for raw in map(str.encode, array.flat)])
 
 
+def to_raws(array: Array, parts: int) -> list[bytes]:
+    """Its rows, shared out evenly."""
+    if parts == 1:
+        return [to_raw(array)]
+    if array.dtype.kind == "O" or not array.size:
+        return list(map(to_raw, np.split(array, parts)))
+    raw, size = array.tobytes(), array.nbytes // parts
+    return [raw[start : start + size] for start in range(0, len(raw), size)]
+
+
 def as_texts(strings: list[bytes]) -> Array:
     try:
         return np.array([string.decode() for string in strings], object)

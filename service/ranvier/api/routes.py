@@ -11,18 +11,29 @@ from ranvier.api import schemas
 from ranvier.api import service_routes as service
 from ranvier.api.exchange import Exchange
 from ranvier.api.head import Route
-from ranvier.api.infer_route import check_room, infer
+from ranvier.api.infer_route import check_room, infer, infer_together
 from ranvier.api.openapi import results_of
 from ranvier.api.task_request import DIGITS, FRENCH, IMAGES, QUERIES, ROWS, TEXTS, WORDS, InputKind
 from ranvier.api.task_route import TaskRoute
 from ranvier.runtime.routing import Routing
 
+_QUICK_TASKS = (
+    "classify-digits",
+    "reconstruct-digits",
+    "classify-text",
+    "classify-rows",
+    "similar-words",
+    "embed-words",
+)
 _REPOSITORY = "/v2/repository/models/{name}"
 
 
 def _task(path: str, task: str, kind: InputKind, result: type[BaseModel], summary: str) -> Route:
     handler = TaskRoute(task, kind, can_draw=issubclass(result, schemas.Drawing))
-    return Route("POST", path, handler, summary, "key", kind.schema, results_of(result), kind.media_types)
+    together = handler.together if task in _QUICK_TASKS else None
+    return Route(
+        "POST", path, handler, summary, "key", kind.schema, results_of(result), kind.media_types, together=together
+    )
 
 
 def _per_model(method: str, ending: str, handler: Callable[[Exchange], None], summary: str, **more: Any) -> list[Route]:
@@ -61,6 +72,7 @@ ROUTES = [
         request=schemas.InferRequest,
         reply=schemas.InferReply,
         check_room=check_room,
+        together=infer_together,
     ),
     *_per_model("GET", "", models.metadata, "Describe a model's inputs and outputs"),
     *_per_model("GET", "/ready", models.model_ready, "Whether a model takes requests"),

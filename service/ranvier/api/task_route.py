@@ -1,18 +1,25 @@
 """The `/v1` routes: one handler, which each row of the route table binds to a task."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from ranvier.api.exchange import JSON, Exchange
+from ranvier.api.head import Answers, Head
 from ranvier.api.json_codec import decoding_seconds, encode, encode_in_slices
 from ranvier.api.task_request import InputKind, read_call
+from ranvier.engine.core import Engine
+from ranvier.engine.offload import QUICK_SECONDS
 from ranvier.engine.served import Served
-from ranvier.errors import BadInput
+from ranvier.errors import BadInput, RanvierError
 from ranvier.inputs.images import encode_png
-from ranvier.tasks.base import Options, Result, is_answer
+from ranvier.runtime.batcher import INLINE_SECONDS, NotAtOnce
+from ranvier.tasks.base import Options, Result, Task, is_answer
 
 _PNG = b"content-type: image/png\r\n"
 _FEW_RESULTS, _SMALL_BODY = 32, 8192  # bytes; no such request has results that are slow to encode
@@ -29,12 +36,48 @@ class TaskRoute:
         read = partial(read_call, self.kind, exchange.head, body, engine.settings)
         engine.offloader.run(10 * decoding_seconds(body), exchange, read, partial(self._predict, exchange))
 
+    def together(self, engine: Engine, head: Head, bodies: list[bytes]) -> Iterator[Answers]:
+        if self._wants_picture(head):
+            raise NotAtOnce
+        calls = (read_call(self.kind, head, body, engine.settings) for body in bodies)
+        for options, alike in groupby(calls, key=itemgetter(1)):
+            served = engine.only_version(options.model or engine.catalogue.default_model(self.task), options.version)
+            task = served.tasks[self.task]
+            for requests in _in_runs(task, (inputs for inputs, _ in alike), served.batch_rows):
+                work = task.plan([task.read(given) for inputs in requests for given in inputs], options)
+                if work.finish_seconds > INLINE_SECONDS:
+                    raise NotAtOnce
+                outputs, seconds = served.batcher.run_at_once(work.batches, work.outputs, len(requests))
+                results = iter(served.counted(task, work.finish(outputs)))
+                replies = [(_as_json(served, list(islice(results, len(inputs)))), JSON) for inputs in requests]
+                yield Answers(served, replies, seconds)
+
+    def _wants_picture(self, head: Head) -> bool:
+        return self.can_draw and head.headers.get(b"accept", b"").startswith(b"image/png")
+
     def _predict(self, exchange: Exchange, call: tuple[list[Any], Options]) -> None:
-        is_picture = self.can_draw and exchange.head.headers.get(b"accept", b"").startswith(b"image/png")
+        is_picture = self._wants_picture(exchange.head)
         is_small = len(exchange.body) < _SMALL_BODY and len(call[0]) < _FEW_RESULTS
         present = _as_png if is_picture else _as_json if is_small else _as_long_json
         done = partial(exchange.reply, headers=_PNG if is_picture else JSON)
         exchange.gateway.engine.predict(exchange, self.task, *call, present, done)
+
+
+def _in_runs(task: Task[Any], requests: Iterable[list[Any]], most_inputs: int) -> Iterator[list[list[Any]]]:
+    """As many requests at a time as one run holds, and as are quick to read."""
+    chosen: list[list[Any]] = []
+    count, cost = 0, 0.0
+    for inputs in requests:
+        task.check_size(inputs)
+        own = sum(map(task.cost, inputs))
+        if own > QUICK_SECONDS or any(isinstance(given, RanvierError) for given in inputs):
+            raise NotAtOnce
+        if chosen and (count + len(inputs) > most_inputs or cost + own > INLINE_SECONDS):
+            yield chosen
+            chosen, count, cost = [], 0, 0.0
+        chosen.append(inputs)
+        count, cost = count + len(inputs), cost + own
+    yield chosen
 
 
 def _as_json(served: Served, results: list[Result]) -> bytes:

@@ -49,7 +49,7 @@ class Csv(JsonLines):
             result = result | {"mean_squared_error": result.get("error"), "error": None}
         return _csv(
             [({"input": name} | row).get(column) for column in self.columns]
-            for row in result.get("tokens", result.get("words", [result]))
+            for row in next((result[key] for key in ("tokens", "words") if key in result), [result])
         )
 
 

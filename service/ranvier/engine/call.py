@@ -5,7 +5,7 @@ import logging
 import re
 import secrets
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import count
 from time import monotonic
 
@@ -31,12 +31,21 @@ class Ledger:
         self.observers: list[Callable[[Visit], None]] = []
         self.request_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count())
 
+    def count_together(self, route: str, served: Served, requests: int, seconds: float, run_seconds: float) -> None:
+        """For answers that went out with no Call of their own."""
+        metrics = served.metrics
+        self.metrics.requests[route][200].observe(seconds, requests)
+        metrics.succeeded.observe(seconds, requests)
+        metrics.queue.observe(seconds - run_seconds, requests)
+        metrics.run_seconds += run_seconds * requests
+        served.last_used = monotonic()
+
 
 class Call:
     # Defaults live on the class, so that a request pays only for what it changes.
     gone = False
     served: Served | None = None
-    rivals: Sequence[Served] = ()  # versions whose answers are compared with this one's
+    rival: Served | None = None  # a version whose answer is compared with this one's
     queue_seconds = 0.0
     run_seconds = 0.0
     _bytes_held = 0
@@ -119,7 +128,7 @@ class Call:
             served.last_used = self.started
         for observe in ledger.observers:
             observe(self._visit(status, error, seconds))
-        self.served, self.rivals = None, ()  # an idle connection must not keep an old version in memory
+        self.served = self.rival = None  # an idle connection must not keep an old version in memory
 
     def _visit(self, status: int | str, error: RanvierError | None, seconds: float) -> Visit:
         is_our_fault = isinstance(error, Internal | Unavailable | DeadlinePassed)

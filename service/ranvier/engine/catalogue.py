@@ -39,30 +39,30 @@ class Catalogue:
             raise Unavailable(f"model '{name}' is not ready: {reason}")
         raise NotFound(f"model '{name}' has no version '{version!s:.20}'; it serves {', '.join(deployment.versions)}")
 
-    def route(self, name: str, version: str | None) -> tuple[Served, tuple[Served, ...]]:
-        """The version that answers, and those to compare it with."""
+    def route(self, name: str, version: str | None) -> tuple[Served, Served | None]:
+        """The version that answers, and any to compare it with."""
         deployment = self._repository.deployments.get(name) or self.deployment(name)
         if deployment.only and not version:
-            return deployment.only, ()
+            return deployment.only, None
         if version or not deployment.takers:
-            return self.version(name, version), ()
+            return self.version(name, version), None
         served, main, shadow = deployment.choose(), deployment.takers[0], deployment.shadow
         if served is not main:
-            return served, (main,)
-        return served, (shadow,) if shadow and shadow is not main else ()
+            return served, main
+        return served, None if shadow is main else shadow
 
-    def route_task(self, task: str, name: str | None, version: str | None) -> tuple[Served, tuple[Served, ...]]:
+    def route_task(self, task: str, name: str | None, version: str | None) -> tuple[Served, Served | None]:
         name = name or self.default_model(task)
-        served, rivals = self.route(name, version)
+        served, rival = self.route(name, version)
         if task in served.tasks:
-            return served, rivals
+            return served, rival
         # A bare model.onnx that is added as a new version must not take the task's route away.
         able = [] if version else self._able(task, name)
         if not able:
             raise BadInput(
                 f"model '{name}' cannot do the task '{task}'; its tasks: {', '.join(served.tasks) or 'none'}"
             )
-        return able[-1], ()
+        return able[-1], None
 
     def default_model(self, task: str) -> str:
         preferred = DEFAULT_MODELS[task]

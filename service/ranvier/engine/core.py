@@ -1,7 +1,8 @@
 """The way from a decoded request to its answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from ranvier.engine.comparison import Comparison, outputs_agree
 from ranvier.engine.offload import LONG_SECONDS, Offloader
 from ranvier.engine.served import Served
 from ranvier.errors import BadInput, SetupError
+from ranvier.runtime.batcher import NotAtOnce
 from ranvier.runtime.repository import Repository
 from ranvier.runtime.session import choose_hardware
 from ranvier.runtime.signature import Array, Demand, Tensors
@@ -47,15 +49,15 @@ class Engine:
 
     def admit(self, call: Call, name: str, version: str | None) -> Served:
         """Before the request is decoded, so that refusing it costs little."""
-        served, call.rivals = self.catalogue.route(name, version)
+        served, call.rival = self.catalogue.route(name, version)
         call.admit_to(served)
         return served
 
     def infer(
         self, call: Call, served: Served, tensors: Tensors, demand: Demand, done: Callable[[list[Array]], None]
     ) -> None:
-        if call.rivals:
-            done = partial(self._infer_again, served, call.rivals, tensors, demand, done)
+        if call.rival:
+            done = partial(self._infer_again, served, call.rival, tensors, demand, done)
         served.batcher.submit(tensors, demand, call, done)
 
     def predict(
@@ -67,28 +69,31 @@ class Engine:
         present: Present[Reply],
         done: Callable[[Reply], None],
     ) -> None:
-        served, rivals = self.catalogue.route_task(task, options.model, options.version)
+        served, rival = self.catalogue.route_task(task, options.model, options.version)
         call.admit_to(served)
-        if not rivals:
+        if rival is None:
             self._run_task(call, served, task, inputs, options, present, done)
             return
 
         def present_both(served: Served, results: list[Result]) -> tuple[Reply, list[list[str]]]:
-            return present(served, results), _labels(task, served, results)
+            return present(served, results), _gists(task, served, results)
 
         def predict_again(both: tuple[Reply, list[list[str]]]) -> None:
             done(both[0])
-            for rival in rivals:
-                comparison = self._comparison(served, rival, both[1].__eq__)
-                try:
-                    rival.batcher.admit()
-                    if task not in rival.tasks:
-                        raise BadInput("the versions have different tasks")
-                    self._run_task(comparison, rival, task, inputs, options, partial(_labels, task), comparison.judge)
-                except Exception as error:
-                    comparison.fail(error)
+            with self._comparison(served, rival, both[1].__eq__) as comparison:
+                rival.batcher.admit()
+                if task not in rival.tasks:
+                    raise BadInput("the versions have different tasks")
+                self._run_task(comparison, rival, task, inputs, options, partial(_gists, task), comparison.judge)
 
         self._run_task(call, served, task, inputs, options, present_both, predict_again)
+
+    def only_version(self, name: str, version: str | None) -> Served:
+        """For work that skips the queue, which a split of the traffic or a shortage of memory rules out."""
+        served = self.catalogue.version(name, version) if version else self.catalogue.deployment(name).only
+        if served is None or self.ledger.bytes_held > self.ledger.byte_limit:
+            raise NotAtOnce
+        return served
 
     def _run_task(
         self,
@@ -105,10 +110,7 @@ class Engine:
 
         def run(work: Work) -> None:
             def conclude(outputs: list[list[Array]]) -> Reply:
-                results = work.finish(outputs)
-                for result in filter(is_answer, results):
-                    served.metrics.count_verdicts(task.verdicts(result))
-                return present(served, results)
+                return present(served, served.counted(task, work.finish(outputs)))
 
             def complete(outputs: list[list[Array]]) -> None:
                 self.offloader.run(work.finish_seconds, call, partial(conclude, outputs), done, is_late=True)
@@ -120,29 +122,30 @@ class Engine:
     def _infer_again(
         self,
         served: Served,
-        rivals: Sequence[Served],
+        rival: Served,
         tensors: Tensors,
         demand: Demand,
         done: Callable[[list[Array]], None],
         outputs: list[Array],
     ) -> None:
         done(outputs)
-        for rival in rivals:
-            comparison = self._comparison(served, rival, partial(outputs_agree, outputs))
-            try:
-                rival.batcher.admit()
-                if rival.signature.inputs.keys() != tensors.keys():
-                    raise BadInput("the versions have different inputs")
-                comparison.hold(sum(array.nbytes for array in tensors.values()))
-                rival.batcher.submit(
-                    tensors, rival.signature.demand_of(tensors, demand.outputs), comparison, comparison.judge
-                )
-            except Exception as error:
-                comparison.fail(error)
+        with self._comparison(served, rival, partial(outputs_agree, outputs)) as comparison:
+            rival.batcher.admit()
+            if rival.signature.inputs.keys() != tensors.keys():
+                raise BadInput("the versions have different inputs")
+            comparison.hold(sum(array.nbytes for array in tensors.values()))
+            rival.batcher.submit(
+                tensors, rival.signature.demand_of(tensors, demand.outputs), comparison, comparison.judge
+            )
 
-    def _comparison(self, served: Served, rival: Served, matches: Callable[[Any], bool]) -> Comparison:
+    @contextmanager
+    def _comparison(self, served: Served, rival: Served, matches: Callable[[Any], bool]) -> Iterator[Comparison]:
         deployment = self.repository.deployments.get(served.model.name)
-        return Comparison(self.ledger, rival if deployment and rival is deployment.shadow else served, matches)
+        comparison = Comparison(self.ledger, rival if deployment and rival is deployment.shadow else served, matches)
+        try:
+            yield comparison
+        except Exception as error:
+            comparison.fail(error)
 
 
 def _cost(task: Task[Any], inputs: Sequence[Any]) -> float:
@@ -155,5 +158,5 @@ def _cost(task: Task[Any], inputs: Sequence[Any]) -> float:
     return total
 
 
-def _labels(task: str, served: Served, results: list[Result]) -> list[list[str]]:
+def _gists(task: str, served: Served, results: list[Result]) -> list[list[str]]:
     return [served.tasks[task].gist(result) for result in filter(is_answer, results)]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from ranvier.engine.call import Call
 from ranvier.errors import Unavailable
 
-INLINE_SECONDS = 0.0015
+QUICK_SECONDS = 0.0015
 LONG_SECONDS = 0.05
 
 Value = TypeVar("Value")
@@ -37,7 +37,7 @@ class Offloader:
 
         A late step of a call goes first and is never refused, so that the work spent on it is not wasted.
         """
-        if cost < INLINE_SECONDS:
+        if cost < QUICK_SECONDS:
             then(work())
         else:
             (self._middling if cost < LONG_SECONDS else self._long).add(_Job(call, work, then), urgent=is_late)

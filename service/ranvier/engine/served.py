@@ -1,6 +1,7 @@
 """One version of a model, with its queue, its tasks and its metrics."""
 
 from concurrent.futures import Executor
+from typing import Any
 
 from ranvier.monitoring.metrics import ModelMetrics
 from ranvier.runtime.batcher import Batcher, Limits
@@ -10,14 +11,13 @@ from ranvier.runtime.session import CUDA
 from ranvier.runtime.signature import ANY_SIZE
 from ranvier.settings import Settings
 from ranvier.tasks import tasks_of
+from ranvier.tasks.base import Result, Task, is_answer
 
 CPU_BATCH_ROWS = 64  # past this, a small network gets no faster for each row
 CACHED_BATCH_ROWS = 16
 CUDA_BATCH_ROWS = 1024
-SHORTEST_TIMED_RUN, LONGEST_TIMED_RUN = (
-    2e-4,
-    5e-3,
-)  # seconds: below, the calls are the cost; above, timing delays start-up
+SHORTEST_TIMED_RUN = 2e-4  # seconds; below this, the call itself is the cost
+LONGEST_TIMED_RUN = 5e-3  # above this, timing would delay the start
 
 
 class Served:
@@ -29,34 +29,29 @@ class Served:
         self.metrics = ModelMetrics()
         self.last_used = 0.0  # on the monotonic clock
         stated_rows = model.config.max_batch_size or settings.max_batch_rows
-        self.batch_rows = stated_rows or _best_batch_rows(model)
-        is_strict = bool(stated_rows) or self.batch_rows == CACHED_BATCH_ROWS
-        limits = Limits(self.batch_rows, is_strict, settings.max_queue, settings.max_wait_seconds)
+        is_cuda = model.session.provider == CUDA
+        strict_rows = stated_rows or (CACHED_BATCH_ROWS if not is_cuda and _likes_small_batches(model) else None)
+        self.batch_rows = strict_rows or (CUDA_BATCH_ROWS if is_cuda else CPU_BATCH_ROWS)
+        limits = Limits(self.batch_rows, bool(strict_rows), settings.max_queue, settings.max_wait_seconds)
         self.batcher = Batcher(model, limits, threads, self.metrics.count_run)
 
+    def counted(self, task: Task[Any], results: list[Result]) -> list[Result]:
+        self.metrics.count_verdicts([each for result in results if is_answer(result) for each in task.verdicts(result)])
+        return results
 
-def _best_batch_rows(model: Model) -> int:
-    """A convolutional network is quicker in small batches, whose activations stay in the processor's cache."""
-    if model.session.provider == CUDA:
-        return CUDA_BATCH_ROWS
+
+def _likes_small_batches(model: Model) -> bool:
+    """A convolutional network does: their activations stay in the processor's cache."""
     probe, signature = model.probe, model.signature
-    if (
-        probe is None
-        or signature.unmergeable
-        or any(ANY_SIZE in spec.stated_shape[1:] for spec in signature.inputs.values())
-    ):
-        return CPU_BATCH_ROWS
+    has_open_sizes = any(ANY_SIZE in spec.stated_shape[1:] for spec in signature.inputs.values())
+    if probe is None or signature.unmergeable or has_open_sizes:
+        return False
 
     def seconds(rows: int) -> float:
         return seconds_per_run(model.session, list(signature.outputs), probe.inputs(rows), at_least=0)
 
-    if (
-        seconds(1) > LONGEST_TIMED_RUN / 4
-        or not SHORTEST_TIMED_RUN < (small := seconds(CACHED_BATCH_ROWS)) < LONGEST_TIMED_RUN
-    ):
-        return CPU_BATCH_ROWS
-    return (
-        CACHED_BATCH_ROWS
-        if small / CACHED_BATCH_ROWS < 0.95 * seconds(CPU_BATCH_ROWS) / CPU_BATCH_ROWS
-        else CPU_BATCH_ROWS
-    )
+    if seconds(1) > LONGEST_TIMED_RUN / 4:
+        return False
+    small = seconds(CACHED_BATCH_ROWS)
+    is_timeable = SHORTEST_TIMED_RUN < small < LONGEST_TIMED_RUN
+    return is_timeable and small / CACHED_BATCH_ROWS < 0.95 * seconds(CPU_BATCH_ROWS) / CPU_BATCH_ROWS

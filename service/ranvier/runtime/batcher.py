@@ -8,19 +8,22 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 from time import monotonic, thread_time
 from typing import Protocol
 
 from ranvier.errors import Unavailable
-from ranvier.runtime.merging import Outcome, in_parts, join_parts, run_merged
+from ranvier.runtime.merging import Outcome, check_rows, in_parts, join_parts, run_merged
 from ranvier.runtime.model import Model
+from ranvier.runtime.relay import Relay
 from ranvier.runtime.session import stop_switch
 from ranvier.runtime.signature import Array, Demand, Tensors
 
 INLINE_SECONDS = 0.005  # a shorter run stays on the loop, since the hop to a thread would cost a good part of it
-PARTS_AT_ONCE = 8  # of one request; a short text's sentences can then all join those of other texts
 PATIENT_JOBS = 64  # this many may always wait, however slow the model
+
+
+class NotAtOnce(Exception):
+    """The work has to go through the queue."""
 
 
 class Caller(Protocol):
@@ -94,14 +97,34 @@ class Batcher:
         caller: Caller,
         done: Callable[[list[list[Array]]], None],
     ) -> None:
-        """Queues a few parts at a time, so that other callers get in between."""
+        def submit(part: Tensors, then: Callable[[list[Array]], None]) -> None:
+            self.submit(part, self._model.signature.demand_of(part, outputs), caller, then)
+
         if len(parts) == 1:
-            demand = self._model.signature.demand_of(parts[0], outputs)
-            self.submit(parts[0], demand, caller, lambda result: done([result]))
+            submit(parts[0], lambda result: done([result]))
         elif parts:
-            _Relay(self, self._model, parts, outputs, caller, done).start()
+            Relay(parts, submit, done).start()
         else:
             done([])
+
+    def run_at_once(
+        self, parts: Sequence[Tensors], outputs: tuple[str, ...], requests: int
+    ) -> tuple[list[list[Array]], float]:
+        """Here and now, for that many requests, if nobody waits and it is known to be quick; with its seconds."""
+        model = self._model
+        demands = [model.signature.demand_of(part, outputs) for part in parts]
+        elements = sum([demand.elements for demand in demands])
+        is_odd = any(demand.group is None or demand.rows > self._limits.rows for demand in demands)
+        if is_odd or self._is_behind or elements > self._inline_elements or model.has_unbounded_cost:
+            raise NotAtOnce
+        started, processor_started = monotonic(), thread_time()
+        results = [model.session.run(outputs, part) for part in parts]
+        seconds = monotonic() - started
+        for demand, result in zip(demands, results, strict=True):
+            check_rows(result, demand.rows)
+            self._on_run(demand.rows, seconds / len(demands))
+        self._learn(requests, elements, thread_time() - processor_started, seconds)
+        return results, seconds
 
     def _flush(self) -> None:
         turn_ends = monotonic() + INLINE_SECONDS
@@ -191,38 +214,3 @@ class Batcher:
         self._job_seconds += 0.2 * (seconds / jobs - self._job_seconds)
         in_time = int(self._limits.wait_seconds / (self._job_seconds + 1e-9))
         self._room = min(self._limits.jobs, max(PATIENT_JOBS, in_time))
-
-
-class _Relay:
-    """A class rather than a closure that calls itself, which would be a cycle for the collector to find."""
-
-    def __init__(
-        self,
-        batcher: Batcher,
-        model: Model,
-        parts: Sequence[Tensors],
-        outputs: tuple[str, ...],
-        caller: Caller,
-        done: Callable[[list[list[Array]]], None],
-    ) -> None:
-        self._batcher, self._signature, self._parts, self._outputs = batcher, model.signature, parts, outputs
-        self._caller, self._done = caller, done
-        self._results: list[list[Array]] = [[]] * len(parts)
-        self._queued = self._answered = 0
-
-    def start(self) -> None:
-        for _ in self._parts[:PARTS_AT_ONCE]:
-            self._queue_next()
-
-    def _queue_next(self) -> None:
-        part, keep = self._parts[self._queued], partial(self._keep, self._queued)
-        self._queued += 1
-        self._batcher.submit(part, self._signature.demand_of(part, self._outputs), self._caller, keep)
-
-    def _keep(self, index: int, result: list[Array]) -> None:
-        self._results[index] = result
-        self._answered += 1
-        if self._answered == len(self._parts):
-            self._done(self._results)
-        elif self._queued < len(self._parts):
-            self._queue_next()

@@ -43,9 +43,13 @@ def _split(outputs: list[Array], requests: Sequence[Request]) -> list[Outcome]:
         stop = start + request.demand.rows
         outcomes.append([outputs[0][start:stop]] if len(outputs) == 1 else [output[start:stop] for output in outputs])
         start = stop
-    if any(len(output) != start for output in outputs):
-        raise ValueError("an output does not have one row for each input row")
+    check_rows(outputs, start)
     return outcomes
+
+
+def check_rows(outputs: list[Array], rows: int) -> None:
+    if any(len(output) != rows for output in outputs):
+        raise ValueError("an output does not have one row for each input row")
 
 
 def in_parts(tensors: Tensors, demand: Demand, rows: int, *, strict: bool) -> list[Tensors]:

@@ -4,6 +4,7 @@ It takes only the plainest requests: keep-alive HTTP/1.1, a head that arrives wh
 length. At the first request of any other kind, the connection goes to uvicorn's own code for good.
 """
 
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -16,23 +17,42 @@ from ranvier.api.exchange import Exchange
 from ranvier.api.gateway import Gateway
 from ranvier.api.head import Head
 from ranvier.transport.asgi import can_skip_body, stalled
+from ranvier.transport.convoy import Convoy, can_travel_together
 from ranvier.transport.guarded import GuardedProtocol
 
 LONGEST_HEAD = 8192
 LONGEST_COPIED_BODY = 1 << 16
 _NOT_PLAIN = (b"transfer-encoding", b"expect", b"upgrade")
+_LENGTH = re.compile(rb"\r\ncontent-length:[^\r]*", re.IGNORECASE)
 
 
 def lane_for(gateway: Gateway) -> Callable[..., "Lane"]:
     """The protocol factory. Clients repeat their heads byte for byte, so each is parsed only once."""
-    return partial(Lane, gateway, lru_cache(maxsize=1024)(partial(read_head, gateway)))
+
+    @lru_cache(maxsize=1024)
+    def read(raw: bytes) -> tuple[Head | None, Convoy | None]:
+        head = read_head(gateway, raw)
+        return head, convoy_for(_LENGTH.sub(b"", raw)) if head and can_travel_together(head) else None
+
+    @lru_cache(maxsize=256)
+    def convoy_for(without_length: bytes) -> Convoy | None:
+        head = read_head(gateway, without_length)
+        return Convoy(gateway, head) if head else None
+
+    return partial(Lane, gateway, read)
 
 
 class Lane(GuardedProtocol):
-    def __init__(self, gateway: Gateway, read_head: Callable[[bytes], Head | None], **uvicorn_arguments: Any) -> None:
+    def __init__(
+        self,
+        gateway: Gateway,
+        read_head: Callable[[bytes], tuple[Head | None, Convoy | None]],
+        **uvicorn_arguments: Any,
+    ) -> None:
         super().__init__(gateway, **uvicorn_arguments)
         self._read_head = read_head
         self._exchange: Exchange | None = None  # the one that is being read or answered
+        self._in_convoy: Head | None = None  # or the head of the one that waits in a convoy
         self._missing = 0  # bytes of its body that are still to come
         self._unread = b""  # pipelined behind it
         self._is_reading = self._is_handed_over = self._is_last = False
@@ -40,7 +60,7 @@ class Lane(GuardedProtocol):
 
     @property
     def is_idle(self) -> bool:
-        return self._exchange is None and not self._missing and super().is_idle
+        return not (self._exchange or self._in_convoy or self._missing) and super().is_idle
 
     def data_received(self, data: bytes) -> None:
         if self._is_handed_over:
@@ -66,12 +86,12 @@ class Lane(GuardedProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         if self._exchange:
             self._exchange.abandon()
-        self._exchange, self._unread = None, b""
+        self._exchange, self._in_convoy, self._unread = None, None, b""
         super().connection_lost(exc)
 
     def _read_requests(self) -> None:
         self._is_reading = True
-        while self._unread and self._exchange is None and not self._missing and not self.flow.write_paused:
+        while self._unread and not (self._exchange or self._in_convoy or self._missing or self.flow.write_paused):
             self._begin()
         self._is_reading = False
         if len(self._unread) > LONGEST_COPIED_BODY:
@@ -82,21 +102,25 @@ class Lane(GuardedProtocol):
     def _begin(self) -> None:
         data = self._unread
         start = data.find(b"\r\n\r\n", 0, LONGEST_HEAD) + 4
-        head = self._read_head(data[:start]) if start > 4 else None
+        head, convoy = self._read_head(data[:start]) if start > 4 else (None, None)
         if head is None:
             self._unread, self._is_handed_over = b"", True
             self.flow.resume_reading()
             super().data_received(data)
             return
         end = start + head.length
+        if convoy and end == len(data) and convoy.is_open:
+            self._unread, self._in_convoy = b"", head
+            convoy.join(self, data[start:])
+            return
         self._unread, self._missing = data[end:], max(0, end - len(data))
-        exchange = self._exchange = Exchange(self.gateway, head, self._send)
+        exchange = self._exchange = Exchange(self.gateway, head, self.send)
         if head.guard or head.refusal or head.length > LONGEST_COPIED_BODY:
             exchange.open()
         if exchange.gone:
             return
         if self._missing:
-            exchange.receive(data[start:])
+            exchange.receive(memoryview(data)[start:])
         else:
             exchange.serve(data[start:end])
 
@@ -111,7 +135,15 @@ class Lane(GuardedProtocol):
         elif not self._missing:  # the rest of a refused upload, read so that the client gets to see the refusal
             self._move_on()
 
-    def _send(self, status: int, lines: bytes, body: bytes) -> None:
+    def serve_alone(self, body: bytes) -> None:
+        head, self._in_convoy = self._in_convoy, None
+        if head:  # or the caller has left
+            exchange = self._exchange = Exchange(self.gateway, head, self.send)
+            if head.guard:
+                exchange.open()
+            exchange.serve(body)
+
+    def send(self, status: int, lines: bytes, body: bytes) -> None:
         state = self.server_state
         if state.default_headers is not self._defaults:  # the date, which uvicorn renews each second
             self._defaults = state.default_headers
@@ -119,7 +151,7 @@ class Lane(GuardedProtocol):
         if state.lame_duck or (self._missing and self._exchange and not can_skip_body(self._exchange.head, status)):
             self._is_last = True
         ending = b"connection: close\r\n\r\n" if self._is_last else b"\r\n"
-        self._exchange = None
+        self._exchange = self._in_convoy = None
         if self.transport.is_closing():
             return
         if len(body) <= LONGEST_COPIED_BODY:

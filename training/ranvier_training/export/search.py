@@ -18,12 +18,13 @@ from ranvier.errors import SetupError
 from ranvier.inputs.subwords import LONGEST_OUTPUT, numbered, padded, without_marks
 from ranvier.manifest import Manifest
 from ranvier.runtime.session import Hardware, Session
+from ranvier.runtime.signature import Array
 from ranvier_training.evaluation.translation import bleu
 from ranvier_training.export.quantise import int8_verdict
 from ranvier_training.export.storage import round_weights, shrink
 from ranvier_training.export.tracing import trace
 from ranvier_training.lessons.trained import Serving, TrainedTranslator
-from ranvier_training.lessons.word_data import group_by_length
+from ranvier_training.lessons.translate import search_in_batches
 from ranvier_training.networks import beam_search
 from ranvier_training.networks.translator import Translator
 
@@ -58,14 +59,14 @@ def checked_search(trained: TrainedTranslator) -> tuple[onnx.ModelProto, Manifes
 
 
 def _translate(graph: onnx.ModelProto, sources: Sequence[list[int]]) -> tuple[list[list[int]], float]:
-    """In padded batches; and the seconds that took."""
-    session, found = Session(graph, Hardware()), {}
+    """And the seconds that it took."""
+    session = Session(graph, Hardware())
+
+    def search(source: Array) -> Array:
+        return session.run(["subwords"], {"source": source, "beam": np.zeros((len(source), WIDTH), np.int32)})[0]
+
     started = perf_counter()
-    for rows in group_by_length(map(len, sources), 128, step=8):
-        source = padded([sources[row] for row in rows], max(len(sources[row]) for row in rows))
-        (subwords,) = session.run(["subwords"], {"source": source, "beam": np.zeros((len(rows), WIDTH), np.int32)})
-        found.update(zip(rows, map(without_marks, subwords.tolist()), strict=True))
-    return [found[row] for row in sorted(found)], perf_counter() - started
+    return search_in_batches(sources, search, 128), perf_counter() - started
 
 
 @torch.no_grad()

@@ -90,7 +90,7 @@ class _Store:
         sizes = {"K": inputs, "N": outputs, "bits": 8, "block_size": block, "accuracy_level": 4}
         return make_node(
             "MatMulNBits", [node.input[0], blocks, block_scales], node.output, domain="com.microsoft", **sizes
-        )  # type: ignore[arg-type]
+        )
 
     def restore(self, name: str, weights: Array) -> None:
         if stored := self._if_eight_bits(weights):

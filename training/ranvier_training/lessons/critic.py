@@ -71,7 +71,9 @@ class Critic:
         words = sorted(word for word in ids if word.isascii() and word.isalpha() and word not in commonest)
         vectors = teacher.get_input_embeddings().weight[[ids[word] for word in words]]
         vectors = nn.functional.normalize(vectors - vectors.mean(dim=0))
-        nearest = torch.cat([(part @ vectors.T).topk(NEIGHBOURS + 1).indices[:, 1:] for part in vectors.split(1000)])
+        nearest = torch.cat(
+            [(part @ vectors.T).topk(NEIGHBOURS + 1).indices[:, 1:] for part in torch.split(vectors, 1000)]
+        )
         return {word: [words[index] for index in row] for word, row in zip(words, nearest.tolist(), strict=True)}
 
 

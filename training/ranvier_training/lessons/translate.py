@@ -1,17 +1,18 @@
 """Teaches an encoder-decoder to translate French into English."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import torch
 from pydantic import PositiveInt
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 from torch import Tensor, nn
 
-from ranvier.inputs.subwords import LONGEST_OUTPUT, MARKS, PADDING, numbered, padded
+from ranvier.inputs.subwords import LONGEST_OUTPUT, MARKS, PADDING, numbered, padded, without_marks
 from ranvier.manifest import Manifest
+from ranvier.runtime.signature import Array
 from ranvier_training.datasets import parallel
 from ranvier_training.datasets.parallel import Pair
 from ranvier_training.descent import GradientDescent
@@ -86,6 +87,15 @@ def learn_subwords(pairs: Sequence[Pair], size: int) -> Tokenizer:
         tokenizer.decoder,
     )
     return fresh
+
+
+def search_in_batches(sources: Sequence[list[int]], search: Callable[[Array], Any], subwords: int) -> list[list[int]]:
+    """`search` gives the subwords of a padded batch's translations."""
+    found: dict[int, list[int]] = {}
+    for rows in group_by_length(map(len, sources), subwords, step=8):
+        batch = padded([sources[row] for row in rows], max(len(sources[row]) for row in rows))
+        found.update(zip(rows, map(without_marks, search(batch).tolist()), strict=True))
+    return [found[row] for row in sorted(found)]
 
 
 class _Sentences:

@@ -66,9 +66,9 @@ class Contest:
         return loss
 
     def state_dict(self) -> dict[str, Any]:
-        return {"parts": [part.state_dict() for part in (self.discriminator, *self.optimisers)]}
+        return {"judge": self.discriminator.state_dict(), "steps": [each.state_dict() for each in self.optimisers]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        parts: list[Any] = [self.discriminator, *self.optimisers]
-        for part, own in zip(parts, state["parts"], strict=True):
-            part.load_state_dict(own)
+        self.discriminator.load_state_dict(state["judge"])
+        for optimiser, own in zip(self.optimisers, state["steps"], strict=True):
+            optimiser.load_state_dict(own)

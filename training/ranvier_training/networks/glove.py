@@ -30,7 +30,7 @@ class GloVe(WordVectors):
         self._pairs = self._pairs or self._count_pairs(text)
         weights = (self._pairs[1] / self.options.full_weight_count) ** 0.75
         drawn = (torch.rand_like(weights) < weights).nonzero()[:, 0]
-        return list(drawn[torch.randperm(len(drawn))].split(batch_size))
+        return list(torch.split(drawn[torch.randperm(len(drawn))], batch_size))
 
     def forward(self, places: Tensor) -> Tensor:
         assert self._pairs is not None

@@ -41,5 +41,5 @@ class Neuron(nn.Linear):
     def correct(self, x: Tensor, target: Tensor, learning_rate: float) -> None:
         """The delta rule, w += rate (target - y) x. With a step or a sign it is the perceptron rule."""
         error = target - self(x)
-        self.weight += learning_rate * error @ x
-        self.bias += learning_rate * error.sum()
+        self.weight.add_(learning_rate * error @ x)
+        self.bias.add_(learning_rate * error.sum())

@@ -40,7 +40,7 @@ class RecurrentOptions:
 def read_truncated(layers: nn.RNNBase, inputs: Tensor, steps: int) -> Tensor:
     """Truncated back-propagation through time: the state is carried all the way, but its gradient is cut."""
     parts, state = [], None
-    for part in inputs.flip(1).split(steps, dim=1)[::-1]:  # counted from the end, which then has a whole part
+    for part in torch.split(inputs.flip(1), steps, dim=1)[::-1]:  # counted from the end, which then has a whole part
         outputs, state = layers(part.flip(1), state)
         state = tuple(each.detach() for each in state) if isinstance(state, tuple) else state.detach()
         parts.append(outputs)

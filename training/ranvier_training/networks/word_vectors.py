@@ -38,4 +38,4 @@ class WordVectors(nn.Module, ABC):
 def in_runs(text: Tensor, length: int, batch_size: int) -> list[Tensor]:
     """Batches (runs, length) of about `batch_size` words, cut at other places and shuffled in each epoch."""
     runs = text[int(torch.randint(length, ())) :].unfold(0, length, length)
-    return list(runs[torch.randperm(len(runs))].split(max(1, batch_size // length)))
+    return list(torch.split(runs[torch.randperm(len(runs))], max(1, batch_size // length)))

@@ -51,13 +51,13 @@ def _gradient_by_distance(network: nn.Module, inputs: Tensor, labels: Tensor) ->
     (gradient,) = torch.autograd.grad(nn.functional.cross_entropy(network.double()(inputs), labels), inputs)
     network.float()
     sizes = gradient.reshape(len(inputs), STEPS, -1).norm(dim=2).mean(dim=0).flip(0)
-    return (sizes / sizes[0]).log10().tolist()
+    return torch.log10(sizes / sizes[0]).tolist()
 
 
 def _through_depth(arm: ResNetOptions, run: Run, is_quick: bool) -> Measures:
     train, validation, test = (
         (pixels[: 16 if is_quick else 10_000], labels[: 16 if is_quick else 10_000])
-        for pixels, labels in map(plain_mnist, ("train", "validation", "test"))
+        for pixels, labels in (plain_mnist("train"), plain_mnist("validation"), plain_mnist("test"))
     )
     schedule = Schedule(2 if is_quick else 5, learning_rate=0.1, weight_decay=1e-4, optimiser="momentum", clip=0)
     network = arm.build().to(run.device)

@@ -8,12 +8,11 @@ import torch
 from matplotlib.figure import Figure
 from tokenizers import Tokenizer
 
-from ranvier.inputs.subwords import numbered, padded, without_marks
+from ranvier.inputs.subwords import numbered
 from ranvier_training.datasets import parallel
 from ranvier_training.evaluation.translation import bleu
 from ranvier_training.fit import Run, Schedule
-from ranvier_training.lessons.translate import Translate, learn_subwords
-from ranvier_training.lessons.word_data import group_by_length
+from ranvier_training.lessons.translate import Translate, learn_subwords, search_in_batches
 from ranvier_training.networks.beam_search import search
 from ranvier_training.networks.rnn_translator import RecurrentTranslatorOptions
 from ranvier_training.networks.translator import Translator
@@ -47,11 +46,11 @@ def trial(arm: RecurrentTranslatorOptions, run: Run, is_quick: bool) -> Measures
 
 
 def _translate(network: Translator, tokenizer: Tokenizer, sentences: Sequence[str], run: Run) -> list[str]:
-    sources, found = [numbered(tokenizer, sentence) for sentence in sentences], {}
-    for rows in group_by_length(map(len, sources), 4000, step=8):
-        batch = padded([sources[row] for row in rows], max(len(sources[row]) for row in rows))
-        found.update(zip(rows, search(network, torch.from_numpy(batch).to(run.device), 4)[0].tolist(), strict=True))
-    return [tokenizer.decode(without_marks(found[row])).strip() for row in sorted(found)]
+    sources = [numbered(tokenizer, sentence) for sentence in sentences]
+    found = search_in_batches(
+        sources, lambda batch: search(network, torch.tensor(batch, device=run.device), 4)[0], 4000
+    )
+    return [text.strip() for text in tokenizer.decode_batch(found)]
 
 
 def plot(figure: Figure, results: Results) -> None:

@@ -1,6 +1,7 @@
 """Choices in training one small MLP on MNIST: optimiser, activation, when to update, and remedies for overfitting."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from matplotlib.figure import Figure
@@ -45,14 +46,14 @@ def plot(figure: Figure, results: Results) -> None:
     figure.supylabel("validation accuracy, %", fontsize="medium")
 
 
-RATES = {"sgd": 0.1, "momentum": 0.03, "adagrad": 0.03, "rmsprop": 0.002, "adam": 0.003}
+RATES: dict[Any, float] = {"sgd": 0.1, "momentum": 0.03, "adagrad": 0.03, "rmsprop": 0.002, "adam": 0.003}
 UPDATES = {"per sample": (1, 0.01), "every 32": (32, 0.1), "once an epoch": (10_000, 0.5)}
 NOISY = Arm(schedule=LONG, examples=2000, wrong_labels=0.3)
 ARMS = {
     **{
         f"optimiser: {name}": Arm(schedule=replace(SGD, optimiser=name, learning_rate=rate))
         for name, rate in RATES.items()
-    },  # type: ignore[arg-type]
+    },
     **{
         f"activation: {name}": Arm(replace(DEEP, activation=name))
         for name in ("sigmoid", "tanh", "relu", "leaky-relu", "prelu")
