@@ -1,9 +1,14 @@
 """An answer never depends on its neighbours."""
 
+import json
+import time
+
 import numpy as np
 import pytest
 
-from support.servers import assert_refused, first_output, ranvier, tensor
+from ranvier.transport.convoy import PAUSE_SECONDS
+from support.pictures import digit, encoded
+from support.servers import assert_refused, first_output, ranvier, request, tensor
 
 
 def together(server, model, *requests):
@@ -19,6 +24,39 @@ def test_requests_share_a_run_and_each_gets_its_own_rows(zoo):
     replies, runs = together(zoo, "double", *requests)
     assert [first_output(reply) for reply in replies] == [[2 * rows] * 3 * rows for rows in range(1, 9)]
     assert runs < 8
+
+
+@pytest.mark.parametrize("form", ["json", "binary"])
+def test_many_alike_requests_each_get_their_own_reply_and_count(zoo, form):
+    """Twice, since a model's first run at a size teaches the server that it is quick enough for a convoy."""
+    path, rows = "/v2/models/double/infer", [np.full((2, 3), number**3, np.float32) for number in range(100)]
+    inputs = [{"name": "x", "datatype": "FP32", "shape": [2, 3], "parameters": {"binary_data_size": 24}}]
+    header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
+    requests = [
+        request(path, json.dumps({"inputs": [tensor(each.ravel().tolist(), [2, 3])]}).encode())
+        if form == "json"
+        else request(path, header + each.tobytes(), f"Inference-Header-Content-Length: {len(header)}")
+        for each in rows
+    ]
+    for _ in range(2):
+        before = zoo.get("/v2/models/double/stats").json()["model_stats"][0]
+        replies = zoo.raw_at_once(requests)
+        found = [first_output(r) if form == "json" else np.frombuffer(r.content[-24:], np.float32) for r in replies]
+        assert np.array_equal(found, [2 * each.ravel() for each in rows])
+        assert len({reply.headers["x-request-id"] for reply in replies}) == 100
+        after = zoo.get("/v2/models/double/stats").json()["model_stats"][0]
+        assert after["inference_count"] - before["inference_count"] == 200
+        assert after["inference_stats"]["success"]["count"] - before["inference_stats"]["success"]["count"] == 100
+        time.sleep(PAUSE_SECONDS)
+
+
+def test_task_requests_that_arrive_together_keep_their_own_inputs_options_and_errors(bundled):
+    bodies = [{"images": [encoded(digit(value))] * (1 + value % 3), "preview": value > 6} for value in range(10)]
+    for spoiled in ([], [], [{"images": ["?"]}, {"images": ["?", encoded(digit(1))]}]):
+        time.sleep(PAUSE_SECONDS)
+        together = bundled.at_once("/v1/digits/classify", bodies[:5] + spoiled + bodies[5:])
+        alone = [bundled.post("/v1/digits/classify", json=body) for body in bodies[:5] + spoiled + bodies[5:]]
+        assert [(r.status_code, r.json()) for r in together] == [(r.status_code, r.json()) for r in alone]
 
 
 def test_a_request_that_fails_in_the_model_fails_alone(zoo):

@@ -36,7 +36,7 @@ def test_models_lists_scores_as_json_in_a_pipe():
         "classify-digits",
         "MNIST test",
     )
-    assert sum(entry["bytes"] for entry in listed.values()) < 28e6
+    assert sum(entry["bytes"] for entry in listed.values()) < 60e6
 
 
 @pytest.mark.parametrize("model", ["pair", "echo", "strings", "scalar"])

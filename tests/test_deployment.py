@@ -152,3 +152,36 @@ def test_the_wheel_serves_outside_the_checkout_and_says_what_it_lacks(need, tmp_
     assert json.loads(run(program, "predict", "digits-cnn", ROOT / "docs/seven.png", cwd=tmp_path))["digit"] == 7
     with Process([program, "serve", "--port", port, "--workers", 1], port, cwd=tmp_path) as server:
         assert_serves(server)
+
+
+def test_it_installs_from_a_git_url(need, tmp_path):
+    need(IS_ALL_REQUIRED, "REQUIRE_EVERYTHING, as it downloads packages")
+    repository, program, port = tmp_path / "source", tmp_path / "env/bin/ranvier", free_port()
+    git = [
+        "git",
+        "--git-dir",
+        repository / ".git",
+        "--work-tree",
+        ROOT,
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.org",
+    ]
+    run("git", "init", repository)
+    run(*git, "add", ".", cwd=ROOT)  # the files as they are now, committed or not
+    run(*git, "commit", "--message", "The files under test", cwd=ROOT)
+    run(TOOLS / "uv", "venv", "--python", TOOLS / "python", tmp_path / "env")
+    run(
+        TOOLS / "uv",
+        "pip",
+        "install",
+        "--python",
+        tmp_path / "env",
+        "--constraint",
+        ROOT / "constraints.txt",
+        f"ranvier[cpu] @ git+{repository.as_uri()}",
+    )
+    assert json.loads(run(program, "predict", "digits-cnn", ROOT / "docs/seven.png", cwd=tmp_path))["digit"] == 7
+    with Process([program, "serve", "--port", port, "--workers", 1], port, cwd=tmp_path) as server:
+        assert_serves(server)

@@ -165,3 +165,44 @@ def test_a_reconstruction_as_a_picture_reads_as_the_same_digit(bundled):
 def test_thousands_of_images_come_back_in_order(bundled):
     texts = [encoded(digit(value, 40)) for value in ALL]
     assert digits_in(bundled.post(CLASSIFY, json={"images": texts * 200})) == ALL * 200
+
+
+def test_generated_digits_are_those_asked_for_and_follow_the_seed(bundled):
+    def drawn(**body):
+        return [result["pixels"] for result in bundled.post("/v1/digits/generate", json=body).json()["results"]]
+
+    first = drawn(digits=[3, 3, 8], seed=1)
+    assert [r["digit"] for r in bundled.post("/v1/digits/classify", json={"images": first}).json()["results"]] == [
+        3,
+        3,
+        8,
+    ]
+    assert first == drawn(digits=[3, 3, 8], seed=1) != drawn(digits=[3, 3, 8], seed=2)
+    assert (first[0] != first[1], drawn(digits=[3]) != drawn(digits=[3])) == (True, True)
+    picture = bundled.post("/v1/digits/generate", json={"digits": [3, 8]}, headers={"Accept": "image/png"})
+    assert Image.open(BytesIO(picture.content)).size == (56, 28)
+
+
+@pytest.mark.parametrize("wrong", [10, -1, 2.5, "3", True, None, [3]])
+def test_only_a_digit_can_be_generated(bundled, wrong):
+    assert_refused(bundled.post("/v1/digits/generate", json={"digits": [wrong]}), 400, "0 to 9")
+
+
+def test_the_vision_transformer_shows_its_attention_between_patches(bundled):
+    body = {"images": [[0] * 784, encoded(digit(2))], "model": "digits-vit", "attention": True}
+    blank, two = bundled.post("/v1/digits/classify", json=body).json()["results"]
+    assert ("attention" in blank, two["digit"], np.shape(two["attention"])) == (False, 2, (16, 16))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_a_png_gives_the_same_pixels_as_another_lossless_file(bundled, mode):
+    """Plain PNGs have a reader of their own."""
+    picture = digit(6).convert(mode)
+    png, tiff = (
+        bundled.post("/v1/digits/classify?preview=true", content=saved(picture, kind)).json()
+        for kind in ("PNG", "TIFF")
+    )
+    assert png == tiff
+    damaged = bytearray(saved(picture))
+    damaged[60:90] = bytes(30)
+    assert_refused(bundled.post("/v1/digits/classify", content=bytes(damaged)), 400, "PNG image is damaged")

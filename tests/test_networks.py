@@ -114,7 +114,8 @@ def test_the_chain_rule_agrees_with_autograd_per_sample_and_accumulated(activati
 
 
 @pytest.mark.parametrize(
-    ("optimiser", "loss"), [*((name, "cross-entropy") for name in OPTIMISERS), ("adam", "squared"), ("adam", "absolute")]
+    ("optimiser", "loss"),
+    [*((name, "cross-entropy") for name in OPTIMISERS), ("adam", "squared"), ("adam", "absolute")],
 )
 def test_each_optimiser_and_loss_learns(tmp_path, optimiser, loss):
     data, network = overlapping_classes(), MLPOptions(5, (16,), 2, "prelu", dropout=0.1).build()
@@ -154,7 +155,9 @@ def test_the_worked_example_of_self_attention():
     queries = x @ torch.tensor([[1.0, 0, 1], [1, 0, 0], [0, 0, 1], [0, 1, 1]])
     keys = x @ torch.tensor([[0.0, 0, 1], [1, 1, 0], [0, 1, 0], [1, 1, 0]])
     values = x @ torch.tensor([[0.0, 2, 0], [0, 3, 0], [1, 0, 3], [1, 1, 0]])
-    assert Attention(3, "dot")(queries, keys, values, None)[0][0].tolist() == pytest.approx([1.9366, 6.6831, 1.5951], abs=1e-4)
+    assert Attention(3, "dot")(queries, keys, values, None)[0][0].tolist() == pytest.approx(
+        [1.9366, 6.6831, 1.5951], abs=1e-4
+    )
     assert Attention(3, "dot", hard=True)(queries, keys, values, None)[0][0].tolist() == [2, 7, 1.5]
 
 
@@ -165,7 +168,9 @@ def test_each_score_is_its_formula(kind):
         "dot": lambda q, k: q @ k,
         "scaled-dot": lambda q, k: q @ k / 2,
         "bilinear": lambda q, k: k @ attend.w.weight @ q,
-        "additive": lambda q, k: attend.v.weight[0] @ torch.tanh(attend.w.weight @ q + attend.u.weight @ k + attend.u.bias),
+        "additive": lambda q, k: (
+            attend.v.weight[0] @ torch.tanh(attend.w.weight @ q + attend.u.weight @ k + attend.u.bias)
+        ),
     }[kind]
     assert_close(attend.score(queries, keys), torch.tensor([[formula(q, k).item() for k in keys] for q in queries]))
 
@@ -200,7 +205,11 @@ def test_without_positions_a_sentence_is_a_set(positions):
 
 @pytest.mark.parametrize("options", TRANSLATORS)
 def test_decoding_by_steps_with_a_cache_is_decoding_at_once(options):
-    network, source, target = options.build(30).eval(), torch.tensor([[5, 6, 7, 2], [8, 2, 0, 0]]), torch.randint(3, 30, (2, 4))
+    network, source, target = (
+        options.build(30).eval(),
+        torch.tensor([[5, 6, 7, 2], [8, 2, 0, 0]]),
+        torch.randint(3, 30, (2, 4)),
+    )
     memory, state = network.encode(source)
     at_once = network.decode(target, memory, state)[0]
     for step in range(4):

@@ -5,6 +5,7 @@ import os
 import pytest
 
 import ranvier
+from ranvier_training.datasets import parallel
 from ranvier_training.evaluation import asking, examine
 from support.servers import Server
 
@@ -19,12 +20,32 @@ AT_LEAST = {
         ("synthetic: lines of five of those scans, shaded", "share of lines exactly right"): 0.9,
         **{(f"synthetic: {kind}", "share called no digit"): 0.9 for kind in ("noise", "scribbles", "letters")},
     },
+    "digits-lenet5": {("MNIST test", "accuracy"): 0.991},
+    "digits-resnet": {("MNIST test", "accuracy"): 0.996},
+    "digits-vit": {("MNIST test", "accuracy"): 0.99},
     "digits-ae": {},
+    "digits-conv-ae": {},
+    "digits-gan": {
+        ("5,000 drawings", "share that digits-cnn reads as asked"): 0.95,
+        ("5,000 drawings", "variety, beside MNIST's"): 0.8,
+    },
+    "iris-perceptron": {},  # its target is a mean over seeds, in test_studies.py
+    "sentiment-tfidf": {("SST-2 test", "accuracy"): 0.81},
+    "sentiment-rnn": {("SST-2 test", "accuracy"): 0.84},
+    "sentiment-transformer": {("SST-2 test", "accuracy"): 0.88},
+    "words-skipgram": {("WordSim-353", "rank correlation"): 0.65, ("Analogies", "accuracy"): 0.35},
+    **{f"words-{kind}": {} for kind in ("cbow", "glove", "nnlm")},
+    "fr-en-rnn": {("Tatoeba test", "BLEU"): 0.38},
+    "fr-en-transformer": {("Tatoeba test", "BLEU"): 0.45},
     "pos-rnn": {(f"{EWT}, gold tokens", "accuracy"): 0.945},
     "pos-transformer": {(f"{EWT}, gold tokens", "accuracy"): 0.963, (f"{EWT}, raw text", "word F1"): 0.985},
     "ner-transformer": {("Universal NER English-EWT test, gold tokens", "span F1"): 0.78},
 }
 AT_MOST = {
+    "digits-conv-ae": {
+        ("MNIST test", "mean squared error"): 0.005,
+        ("MNIST test with Gaussian noise of 0.3, against the clean image", "mean squared error"): 0.01,
+    },
     "digits-ae": {("MNIST test", "mean squared error"): 0.006},
     "digits-cnn": {("MNIST test", "calibration error"): 0.02, ("MNIST test", "share called no digit"): 0.003},
 }
@@ -50,3 +71,11 @@ def test_a_model_meets_its_targets_and_its_manifest_is_true(server, name):
     assert {key: scores[key] for key, most in AT_MOST.get(name, {}).items() if scores[key] > most} == {}
     scenes = [value for (data, _), value in scores.items() if data.startswith("synthetic: those scans")]
     assert all(value > scenes[0] - 0.02 for value in scenes)
+
+
+def test_no_held_out_sentence_is_among_the_translators_training_data():
+    train, *held_out = (
+        {parallel.bare(side) for pair in pairs for side in pair}
+        for pairs in map(parallel.tatoeba().get, ("train", "validation", "test"))
+    )
+    assert [len(sentences & train) for sentences in held_out] == [0, 0]

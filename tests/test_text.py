@@ -117,3 +117,30 @@ def test_bad_texts_name_their_cause(bundled):
     assert_refused(bundled.post(TAG, content="café".encode("latin-1")), 400, "UTF-8")
     assert_refused(bundled.post(TAG, content=b'{"texts": ["\\ud800"]}'), 400, "JSON")
     assert_refused(bundled.post("/v1/text/classify", json={"texts": ["good"]}), 404, "no model for the task")
+
+
+@pytest.mark.parametrize("model", ["sentiment-transformer", "sentiment-rnn", "sentiment-tfidf"])
+def test_sentiment_is_read_whatever_the_case_and_length(bundled, model):
+    texts = [
+        "A warm, funny and moving film.",
+        "A WARM, FUNNY AND MOVING FILM.",
+        "It isn't funny, just dull. " * 500,
+        " ",
+    ]
+    warm, shouted, long, blank = bundled.post("/v1/text/classify", json={"texts": texts, "model": model}).json()[
+        "results"
+    ]
+    assert (warm["label"], shouted, long["label"]) == ("positive", pytest.approx(warm), "negative")
+    assert "no words" in blank["error"]
+
+
+def test_a_text_classifier_shows_its_attention(bundled):
+    (result,) = bundled.post("/v1/text/classify?attention=true", content="Not a bad film.").json()["results"]
+    assert result["words"] == ["Not", "a", "bad", "film", "."]
+    np.testing.assert_allclose(np.sum(result["attention"][0]["weights"], axis=1), np.ones(5), atol=0.01)
+
+
+def test_irises_are_named(bundled):
+    rows = [[5.1, 3.5, 1.4, 0.2], [5.7, 2.8, 4.1, 1.3], [7.2, 3.0, 5.8, 2.3]]
+    results = bundled.post("/v1/rows/classify", json={"rows": rows}).json()["results"]
+    assert [result["label"] for result in results] == ["setosa", "versicolor", "virginica"]

@@ -9,13 +9,17 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 import ranvier
 from ranvier.errors import SetupError
+from ranvier.manifest import Manifest
 from ranvier.settings import bundled_models
 from ranvier_training import fit
 from ranvier_training.commands import train as train_command
+from ranvier_training.datasets.parallel import Pair
 from ranvier_training.export.publish import publish
 from ranvier_training.fit import Run
-from ranvier_training.lessons.trained import Serving
-from ranvier_training.recipes import pos_rnn
+from ranvier_training.lessons.trained import Serving, TrainedTranslator
+from ranvier_training.lessons.translate import learn_subwords
+from ranvier_training.networks.gan import Contest, GANOptions
+from ranvier_training.recipes import fr_en_rnn, fr_en_transformer, pos_rnn
 from support import datasets
 from support.pictures import digit, saved
 from support.servers import Server, until
@@ -85,7 +89,10 @@ def tags(model, text):
         ("digits-perceptron", []),
         ("digits-mlp", ["network.hidden=[32]"]),
         ("digits-cnn", ["network.stages=[[4],[8]]"]),
-        ("digits-rnn", ["network.hidden=32"]),
+        ("digits-lenet5", ["network.pooling=max"]),
+        ("digits-resnet", ["network.widths=[4,8]", "network.blocks=1", "schedule.learning_rate=0.02"]),
+        ("digits-vit", ["network.width=16", "network.depth=1", "network.score=additive", "network.hard=true"]),
+        ("digits-rnn", ["network.hidden=32", "network.truncation=14"]),
         ("digits-rnn", ["network.hidden=32", "network.cell=gru", "network.depth=2"]),
         ("digits-rnn", ["network.hidden=32", "network.cell=plain", "network.bidirectional=true"]),
     ],
@@ -118,6 +125,48 @@ def test_a_pretrained_encoder_is_fine_tuned_for_entities_and_for_texts(train, tm
         "warm",
         "cold",
     ]
+
+
+@pytest.mark.parametrize("vector", ["one-hot", "counts", "tf-idf"])
+def test_a_bag_of_words_learns_the_users_own_labels(train, tmp_path, vector):
+    model = train("sentiment-tfidf", datasets.texts(tmp_path / "a.csv"), f"network.vector={vector}", "network.ngrams=3")
+    assert [result["label"] for result in model.predict(["ANN ADORES it", "Zed loathes Oslo"])] == ["warm", "cold"]
+
+
+def test_the_perceptron_goes_on_from_an_earlier_version(train, tmp_path):
+    data = datasets.rows(tmp_path / "rows.csv")
+    first = train("iris-perceptron", data, "network.penalty=elastic-net")
+    second = train("iris-perceptron", data, "schedule.learning_rate=1e-9", start="iris-perceptron")
+    rows = [[0.4, 500], [1.4, 800], [2.6, 20]]
+    assert [r["confidence"] for r in second.predict(rows)] == pytest.approx(
+        [r["confidence"] for r in first.predict(rows)], abs=1e-3
+    )
+    assert [result["label"] for result in second.predict(rows)][::2] == ["slim", "wide"]
+
+
+@pytest.mark.parametrize("recipe", [fr_en_rnn.RECIPE, fr_en_transformer.RECIPE])
+def test_a_translator_learns_a_toy_language_and_is_exported_with_its_search(tmp_path, recipe):
+    pairs = [Pair(f"{place} {who} {verb}.", f"{who} {verb} {place}.") for who, verb, place in datasets.SENTENCES]
+    recipe = replace(
+        recipe, network=replace(recipe.network, width=64, depth=1, dropout=0), schedule=fit.Schedule(6, 100)
+    )
+    tokenizer = learn_subwords(pairs, 400)
+    network = recipe.learn(pairs * 8, pairs, tokenizer, Run(tmp_path))
+    files = {"tokenizer.json": tokenizer.to_str().encode()}
+    trained = TrainedTranslator(network, tokenizer, pairs, Manifest(format=1, task="translate"), files)
+    model = ranvier.load(publish(trained, tmp_path / "toy", lambda _: []))
+    assert model.predict(["Lima Bob hates. Rome Ann adores."]) == [{"text": "Bob hates Lima. Ann adores Rome."}]
+
+
+def test_a_generator_learns_to_draw_what_is_asked():
+    torch.manual_seed(0)
+    options, digits = GANOptions(noise=4, channels=4), torch.arange(16) % 2
+    halves = (torch.arange(784) // 392 == digits[:, None]).float()  # 0 is the top half, and 1 the bottom
+    generator = options.build()
+    contest = Contest(generator, options, learning_rate=5e-3)
+    for step in range(200):
+        contest.update(halves, digits, step / 200)
+    assert (generator(options.orders(digits)) - halves).abs().mean() < 0.25
 
 
 def test_a_running_server_picks_up_what_is_trained(train, tmp_path):

@@ -58,15 +58,18 @@ class Server(Process):
         return Connection(self.port)
 
     def at_once(self, path, bodies):
+        return self.raw_at_once([request(path, json.dumps(body).encode()) for body in bodies])
+
+    def raw_at_once(self, requests):
         """The worker is paused while they are sent, so all of them reach it in one turn of its loop."""
         with contextlib.ExitStack() as stack:
-            connections = [stack.enter_context(self.connect()) for _ in bodies]
+            connections = [stack.enter_context(self.connect()) for _ in requests]
             for connection in connections:
                 connection.send(request("/livez", method="GET")).reply()
             (worker,) = self.workers()
             worker.suspend()
-            for connection, body in zip(connections, bodies, strict=True):
-                connection.send(request(path, json.dumps(body).encode()))
+            for connection, raw in zip(connections, requests, strict=True):
+                connection.send(raw)
             worker.resume()
             return [connection.reply() for connection in connections]
 

@@ -29,7 +29,12 @@ def _scores(models: list[tuple[Path, Manifest]]) -> Iterator[str]:
 
 
 def _figure(score: Score) -> str:
-    return f"{score.metric} " + (f"{score.value:.4f}" if score.metric == "mean squared error" else f"{score.value:.2%}")
+    forms = {
+        "mean squared error": f"{score.value:.4f}",
+        "rank correlation": f"{score.value:.3f}",
+        "BLEU": f"{100 * score.value:.1f}",
+    }
+    return f"{score.metric} {forms.get(score.metric, f'{score.value:.2%}')}"
 
 
 def _data(models: list[tuple[Path, Manifest]]) -> Iterator[str]:

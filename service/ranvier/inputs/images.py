@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps
 from ranvier.errors import BadInput
 from ranvier.inputs.digits import FRAME, WORKING_SIDE
 from ranvier.inputs.ink import Gray
+from ranvier.inputs.png import PlainPng, plain_png
 
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")
 
@@ -27,7 +28,7 @@ class ImageFile:
 
     def __init__(self, content: bytes) -> None:
         self.content = content
-        self._image: Image.Image | None = None
+        self._image: Image.Image | PlainPng | None = None
         self.upright_size = (0, 0)  # width and height, once decoded
 
     @property
@@ -43,6 +44,9 @@ class ImageFile:
         """The picture as a viewer shows it: upright, and on a background where it is transparent."""
         image, self._image = self._open(), None  # let go of it, or a request would hold all its pictures decoded
         try:
+            if isinstance(image, PlainPng):
+                self.upright_size = image.width, image.height
+                return _as_gray(image.decode())
             size = image.size
             image.draft("L", (WORKING_SIDE, WORKING_SIDE))  # a JPEG decodes far faster at reduced size
             image.load()
@@ -52,10 +56,10 @@ class ImageFile:
         except Exception as error:
             raise BadInput(f"the {image.format} image is damaged: {error}") from None
 
-    def _open(self) -> Image.Image:
+    def _open(self) -> Image.Image | PlainPng:
         if self._image is None:
             try:
-                self._image = Image.open(BytesIO(self.content), formats=FORMATS)
+                self._image = plain_png(self.content) or Image.open(BytesIO(self.content), formats=FORMATS)
             except Exception:  # Pillow's readers raise many kinds on damaged files
                 raise BadInput(f"not a readable image: expected {', '.join(FORMATS)}") from None
         return self._image

@@ -72,6 +72,7 @@ class Session:
             )
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise SetupError(_plain(error)) from None
+        self._session._model_bytes = None  # a whole copy, kept only for changing provider later
         self.provider: str = self._session.get_providers()[0]
         if self.provider != hardware.provider:
             raise SetupError(f"ONNX Runtime could not load {hardware.provider}; check the driver, CUDA and cuDNN")

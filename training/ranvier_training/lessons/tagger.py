@@ -70,7 +70,7 @@ def fit_tagger(
     def draw_epoch() -> list[Batch]:
         taught = shuffled(teacher_examples)[: round(teacher_share * len(teacher_examples))]
         batches = [
-            (corrupt(inputs, noise.forget_rate, noise.swap_rate), targets)
+            (corrupt(inputs, noise.forget_rate, noise.swap_rate), _weighted(targets, inputs.size(1)))
             for kind in (shuffled(examples), taught)
             for inputs, targets in in_batches([retype(example) for example in kind], features, schedule.batch_size)
         ]
@@ -89,3 +89,8 @@ def fit_tagger(
     inputs, targets = zip(*validation, strict=True)
     learner = GradientDescent(network, loss, schedule)
     fit(network, learner, draw_epoch, lambda: accuracy(predict(network, inputs), targets), schedule, run, checkpoint)
+
+
+def _weighted(targets: Tensor, words: int) -> Tensor:
+    """A teacher's verdict on a whole text counts once for each word, or short phrases would drown long sentences."""
+    return targets * words if targets.is_floating_point() and targets.size(1) == 1 else targets

@@ -1,0 +1,112 @@
+import json
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ranvier.inputs.subwords import LONGEST_PASSAGE, passages
+from support.servers import assert_refused, tensor
+
+ROUTE = "/v1/text/translate"
+MODELS = ["fr-en-transformer", "fr-en-rnn"]
+
+
+def english(server, *texts, **options):
+    reply = server.post(ROUTE, json={"texts": texts, **options})
+    assert reply.status_code == 200, reply.text
+    return [result["text"] for result in reply.json()["results"]]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("beam", [1, 4, 16])
+def test_a_sentence_is_translated(bundled, model, beam):
+    assert english(bundled, "Le chat est noir.", model=model, beam=beam) == ["The cat is black."]
+
+
+def test_a_text_keeps_its_layout_and_what_is_not_french(bundled):
+    text = "- Le chat est noir. Le chien est blanc. 😀\r\n\r\n  https://example.org/chat\n\n東京 42\n"
+    expected = "- The cat is black. The dog is white. 😀\r\n\r\n  https://example.org/chat\n\n東京 42\n"
+    assert english(bundled, text, "", " ") == [expected, "", " "]
+
+
+def test_typography_does_not_change_a_translation(bundled):
+    typings = "Où est l'école ?", "Où est l’école\u202f?", "Ou\u0300 est  l'e\u0301cole?"
+    assert set(english(bundled, *typings)) == {"Where is the school?"}
+
+
+def test_unknown_names_and_numbers_are_copied(bundled):
+    assert english(bundled, "Zorane a 4827 livres.") == ["Zorane has 4827 books."]
+
+
+def test_a_long_sentence_is_translated_to_its_end(bundled):
+    (text,) = english(
+        bundled,
+        "Le chat est noir, " + "il fait beau aujourd'hui, nous allons à la plage, " * 8 + "et le chien est blanc.",
+    )
+    assert ("black" in text, "white" in text) == (True, True)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from(["chat", "l'eau", " ", " ", ", ", ". ", "\n", "« ", " »", "x" * 200]), max_size=300).map(
+        "".join
+    )
+)
+def test_passages_hold_every_word_once_and_are_short(text):
+    parts = [text[start:end] for start, end in passages(text)]
+    assert "".join("".join(parts).split()) == "".join(text.split())
+    assert all(len(part) <= LONGEST_PASSAGE or " " not in part for part in parts)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_requests_share_a_search_and_get_what_they_get_alone(bundled, model):
+    sentences = ["Je mange une pomme.", "Il pleut.", "Nous sommes ici.", "Elle lit un livre.", "Viens vite !", "Merci."]
+    before = bundled.metric("ranvier_batch_rows_count", model=model)
+    replies = bundled.at_once(ROUTE, [{"texts": [sentence], "model": model} for sentence in sentences])
+    assert bundled.metric("ranvier_batch_rows_count", model=model) - before < len(sentences)
+    assert [reply.json()["results"][0]["text"] for reply in replies] == [
+        english(bundled, s, model=model)[0] for s in sentences
+    ]
+
+
+def test_other_routes_are_answered_during_a_long_translation(bundled):
+    before = bundled.metric("ranvier_batch_rows_count", model=MODELS[0])
+    long = threading.Thread(target=english, args=(bundled, "Ma sœur a acheté une voiture rouge hier. " * 400))
+    long.start()
+    runs_seen = set()
+    while long.is_alive():
+        assert bundled.post("/v1/rows/classify", json={"rows": [[5.1, 3.5, 1.4, 0.2]]}).status_code == 200
+        runs_seen.add(bundled.metric("ranvier_batch_rows_count", model=MODELS[0]) - before)
+    assert len(runs_seen) > 2
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_alignment_has_a_row_for_each_subword_written(bundled, model):
+    (result,) = bundled.post(f"{ROUTE}?attention=true&model={model}", content="Le chat dort. Il pleut.").json()[
+        "results"
+    ]
+    assert "".join(piece for table in result["attention"] for piece in table["target"]).strip() == result["text"]
+    table = result["attention"][0]
+    assert np.shape(table["weights"]) == (len(table["target"]), len(table["source"]))
+    np.testing.assert_allclose(np.sum(table["weights"], axis=1), 1, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "word"),
+    [
+        ({"texts": ["Oui."], "beam": 0}, 400, "beam"),
+        ({"texts": ["Oui."], "beam": 17}, 400, "16"),
+        ({"tokens": [["Oui"]]}, 400, "'texts'"),
+        ({"texts": ["Oui. " * 20_001]}, 413, "100,000"),
+    ],
+)
+def test_a_bad_request_names_its_cause(bundled, body, status, word):
+    assert_refused(bundled.post(ROUTE, content=json.dumps(body)), status, word)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_graph_itself_refuses_an_enormous_beam(bundled, model):
+    inputs = tensor([5, 2], name="source", datatype="INT32"), tensor([0] * 5000, name="beam", datatype="INT32")
+    assert_refused(bundled.infer(model, *inputs), 400, "cannot run")
