@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Protocol, Self
 
 import torch
@@ -68,6 +69,7 @@ class LearnWordVectors:
         return words, network
 
 
+@lru_cache(maxsize=1)
 def numbered_text(vocabulary: int, paragraphs: int | None = None) -> tuple[list[str], Tensor]:
     """The commonest words, and the text as their numbers, without the others."""
     lines = [_WORD.findall(paragraph.lower()) for paragraph in wikipedia.paragraphs(paragraphs)]

@@ -4,6 +4,6 @@ from ranvier_training.networks.gan import GANOptions
 
 RECIPE = GenerateDigits(
     "The generator of a conditional, convolutional GAN",
-    GANOptions(noise=32, channels=32),
-    Schedule(epochs=36, batch_size=128, learning_rate=4e-4),
+    GANOptions(noise=32, channels=24),
+    Schedule(epochs=10, batch_size=64, learning_rate=6e-4),
 )

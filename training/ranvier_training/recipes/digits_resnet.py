@@ -4,7 +4,7 @@ from ranvier_training.networks.resnet import ResNetOptions
 
 RECIPE = ClassifyDigits(
     "Residual network of 14 layers",
-    ResNetOptions(widths=(32, 64, 128), blocks=2),
-    Schedule(epochs=45, batch_size=256, learning_rate=5e-3, weight_decay=0.1, patience=45),
-    distortion=0.9,
+    ResNetOptions(widths=(16, 40, 96), blocks=2),
+    Schedule(epochs=18, batch_size=128, learning_rate=4e-3, weight_decay=0.1, patience=18),
+    distortion=0.8,
 )

@@ -4,6 +4,6 @@ from ranvier_training.networks.transformer_translator import TransformerTranslat
 
 RECIPE = Translate(
     "French to English: a Transformer of four encoder and two decoder layers",
-    TransformerTranslatorOptions(width=256, heads=4, depth=4, decoder_depth=2, feed_forward=1024, dropout=0.15),
-    Schedule(epochs=36, batch_size=10_000, learning_rate=2.5e-3, weight_decay=0.1),
+    TransformerTranslatorOptions(width=256, heads=4, depth=4, decoder_depth=2, feed_forward=768, dropout=0.0),
+    Schedule(epochs=6, batch_size=2500, learning_rate=2e-3, weight_decay=0.15),
 )

@@ -11,14 +11,14 @@ from ranvier_training.networks.cnn import CNNOptions
 from ranvier_training.recipes import digits_vit
 from ranvier_training.study import Measures, Results, Study, curves
 
-SIZES = (100, 300, 1000, 10_000, 55_000)
+SIZES = (100, 1000, 10_000, 55_000)
 
 
 def trial(arm: ClassifierOptions, run: Run, is_quick: bool) -> Measures:
     """Every size gets the same number of steps, and no distortion, which would be more data by another name."""
     (pixels, labels), test = plain_mnist("train"), plain_mnist("test")
     shown, tested = (64, 100) if is_quick else (55_000, None)
-    schedule, errors = Schedule(epochs=1 if is_quick else 7, batch_size=256, learning_rate=2e-3), []
+    schedule, errors = Schedule(epochs=1 if is_quick else 2, batch_size=128, learning_rate=2e-3), []
     for size in SIZES:
         torch.manual_seed(run.seed)
         chosen = torch.randperm(len(labels))[:size][torch.arange(shown) % size]

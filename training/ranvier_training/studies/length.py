@@ -25,7 +25,7 @@ SHOWN = "Un homme en chemise bleue joue avec un petit chien noir dans la neige."
 
 def trial(arm: RecurrentTranslatorOptions, run: Run, is_quick: bool) -> Measures:
     train, held_out, test = (parallel.multi30k(split) for split in ("train", "validation", "test"))
-    recipe = Translate("", arm, Schedule(epochs=24, batch_size=4000, learning_rate=4e-3, patience=24), subwords=5000)
+    recipe = Translate("", arm, Schedule(epochs=6, batch_size=1200, learning_rate=6e-3), subwords=3000)
     if is_quick:
         train, held_out = train[:60], held_out[:10]
         recipe = replace(recipe, network=replace(arm, width=16), schedule=Schedule(1), subwords=400)
@@ -64,7 +64,7 @@ def plot(figure: Figure, results: Results) -> None:
 
 
 ARMS = {
-    "no attention": RecurrentTranslatorOptions(depth=1, attention="none", dropout=0.25),
-    "additive attention": RecurrentTranslatorOptions(depth=1, attention="additive", dropout=0.25),
+    "no attention": RecurrentTranslatorOptions(width=128, depth=1, attention="none", dropout=0),
+    "additive attention": RecurrentTranslatorOptions(width=128, depth=1, attention="additive", dropout=0),
 }
 STUDY = Study("Attention and long sentences", ARMS, trial, plot)

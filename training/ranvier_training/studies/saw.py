@@ -27,7 +27,7 @@ def trial(arm: TaggerOptions, run: Run, is_quick: bool) -> Measures:
     tags = sorted({"VERB", "NOUN"}.union(*(sentence.tags for sentence in train)))
     features = WordFeatures(learn_subwords(word for sentence in train for word in sentence.words))
     network = arm.build(features.id_count, len(tags)).to(run.device)
-    schedule = Schedule(epochs=1 if is_quick else 10, batch_size=800, learning_rate=4e-3)
+    schedule = Schedule(epochs=1 if is_quick else 4, batch_size=800, learning_rate=8e-3)
     validation = in_batches(as_examples(held_out, tags), features, 800, step=8)
     fit_tagger(
         network, features, as_examples(train, tags), validation, Noise(), schedule, run, run.checkpoint(arm, is_quick)
@@ -58,11 +58,11 @@ def plot(figure: Figure, results: Results) -> None:
         axes.set_xlim(50, 100)
 
 
-UNORDERED = TransformerOptions(width=96, heads=4, depth=2, feed_forward=192, positions="none", distances=False)
+UNORDERED = TransformerOptions(embedding=64, width=64, heads=4, depth=2, feed_forward=128, positions="none", distances=False)
 ARMS = {
-    "each word alone": WindowOptions(reach=0),
-    "window of three words": WindowOptions(reach=1),
-    "bidirectional LSTM": RecurrentTaggerOptions("lstm", hidden=96, bidirectional=True, dropout=0.2),
+    "each word alone": WindowOptions(reach=0, embedding=64),
+    "window of three words": WindowOptions(reach=1, embedding=64),
+    "bidirectional LSTM": RecurrentTaggerOptions("lstm", hidden=64, bidirectional=True, embedding=64),
     "self-attention, no positions": UNORDERED,
     "self-attention, sinusoidal positions": replace(UNORDERED, positions="sinusoidal"),
     "self-attention, learned positions": replace(UNORDERED, positions="learned"),

@@ -30,6 +30,14 @@ def plot(figure: Figure, results: Results) -> None:
         bars(axes, results, measure)
 
 
-RECIPES = {"language model": words_nnlm, "CBOW": words_cbow, "skip-gram": words_skipgram, "GloVe": words_glove}
-ARMS = {name: replace(each.RECIPE, network=replace(each.RECIPE.network, width=128)) for name, each in RECIPES.items()}
+RECIPES = {  # with the epochs that take each about as long
+    "language model": (words_nnlm.RECIPE, 1),
+    "CBOW": (words_cbow.RECIPE, 5),
+    "skip-gram": (words_skipgram.RECIPE, 4),
+    "GloVe": (words_glove.RECIPE, 12),
+}
+ARMS = {
+    name: replace(recipe, network=replace(recipe.network, width=64), schedule=replace(recipe.schedule, epochs=epochs))  # type: ignore[type-var]
+    for name, (recipe, epochs) in RECIPES.items()
+}
 STUDY = Study("Four kinds of word vector", ARMS, trial, plot)
