@@ -36,5 +36,6 @@ $inside python /opt/healthcheck.py
 curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/classify" | grep '"digit":7'
 curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/reconstruct" | grep -o '"anomalous":false'
 curl --silent --fail --data 'Dogs bark' "$url/v1/text/tag" | grep '"tag":"NOUN"'
+curl --silent --fail --data 'Le chat dort.' "$url/v1/text/translate" | grep cat
 curl --silent --fail "$url/" | grep '<title>'
 echo "the image serves"

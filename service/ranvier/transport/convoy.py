@@ -17,6 +17,7 @@ from ranvier.runtime.batcher import INLINE_SECONDS
 
 LONGEST_BODY = 1 << 16
 PAUSE_SECONDS = 0.1  # after a failure, so that little work is done twice
+_SINGULAR = (b"content-encoding", b"traceparent")
 
 
 class Member(Protocol):
@@ -26,7 +27,7 @@ class Member(Protocol):
 
 
 def can_travel_together(head: Head) -> bool:
-    is_special = head.refusal or head.request_id or head.wants_timing or b"content-encoding" in head.headers
+    is_special = head.refusal or head.request_id or head.wants_timing or head.headers.keys() & _SINGULAR
     return bool(head.route.together) and head.length <= LONGEST_BODY and not is_special
 
 

@@ -3,7 +3,7 @@ from ranvier_training.lessons.translate import Translate
 from ranvier_training.networks.transformer_translator import TransformerTranslatorOptions
 
 RECIPE = Translate(
-    "French to English: a Transformer of four encoder and two decoder layers",
-    TransformerTranslatorOptions(width=256, heads=4, depth=4, decoder_depth=2, feed_forward=768, dropout=0.0),
-    Schedule(epochs=6, batch_size=2500, learning_rate=2e-3, weight_decay=0.15),
+    "French to English: a Transformer of three encoder and two decoder layers",
+    TransformerTranslatorOptions(width=192, heads=4, depth=3, decoder_depth=2, feed_forward=640, dropout=0.0),
+    Schedule(epochs=6, batch_size=2500, learning_rate=2.5e-3, weight_decay=0.15),
 )
