@@ -5,14 +5,16 @@ import subprocess
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
 import psutil
 
-from loadtest.contenders import Contender, protocol_paths, start_peer, start_ranvier, start_spacy
+from loadtest.contenders import RANVIER, Contender, protocol_paths, start_peer, start_ranvier, start_spacy
 from loadtest.environments import PACKAGES
 from loadtest.results import Result, draw_chart, table
+from loadtest.task_workloads import task_workloads
 from loadtest.workloads import Entry, Workload, workloads
 
 RANVIER_STARTS = ATTEMPTS = 3
@@ -42,9 +44,10 @@ def main() -> None:
         spacy = stack.enter_context(start_spacy()) if "spacy" in options.peers else None
         for contender in contenders:
             contender.wait_until_idle()
+        ranvier = next(contender for contender in contenders if contender.name == RANVIER)
         results = [
             _measure(workload, options.rounds, options.seconds)
-            for workload in workloads(contenders, spacy, options.device)
+            for workload in chain(workloads(contenders, spacy, options.device), task_workloads(ranvier))
             if any(part in workload.title for part in options.only)
         ]
     report = f"{table(results)}\n{start_up}\n"

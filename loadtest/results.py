@@ -37,11 +37,12 @@ class Result:
 def table(results: Sequence[Result]) -> str:
     lines = ["| Work | Ranvier | Ratio (range) | To | Target | The others |", "|---|---|---|---|---|---|"]
     for result in results:
-        workload, medians, ratio, verdict = result.workload, result.medians, "", f"{result.workload.target:g}x"
+        workload, medians, ratio, verdict = result.workload, result.medians, "", ""
         if result.yardstick:
             ratios = result.ratios(result.yardstick)
             ratio = f"**{median(ratios):.2f}x** ({ratios[0]:.2f}-{ratios[-1]:.2f})"
-            verdict += ", met" if median(ratios) >= workload.target else ", missed"
+            if workload.target:
+                verdict = f"{workload.target:g}x, {'met' if median(ratios) >= workload.target else 'missed'}"
         ours = f"{medians.pop(RANVIER):,.0f} {workload.unit}"
         others = "; ".join(f"{name} {value:,.0f}" for name, value in medians.items())
         lines.append(f"| {workload.title} | {ours} | {ratio} | {result.yardstick or ''} | {verdict} | {others} |")

@@ -39,7 +39,7 @@ class Entry:
 @dataclass(frozen=True)
 class Workload:
     title: str
-    target: float  # for Ranvier's ratio to its yardstick
+    target: float | None  # for Ranvier's ratio to its yardstick
     entries: Sequence[Entry]
     yardstick: str | None = None  # the best peer, unless one is named
     unit: str = "requests/s"

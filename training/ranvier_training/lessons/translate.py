@@ -66,27 +66,26 @@ class Translate:
 
 def learn_subwords(pairs: Sequence[Pair], size: int) -> Tokenizer:
     """Byte-pair encoding over both languages: start from bytes, and keep joining the commonest two neighbours."""
-    tokenizer = Tokenizer(models.BPE())
     respell = {"[’‘ʼ`´]": "'", r"«\s*|\s*»|[“”„]": '"', r"\s+": " ", r" (?=[?!:;])|\p{Cf}": ""}
     steps = [normalizers.Replace(Regex(pattern), plain) for pattern, plain in respell.items()]
-    tokenizer.normalizer = normalizers.Sequence(
-        [*steps, normalizers.NFKC(), normalizers.Strip(), normalizers.Prepend(" ")]
-    )
+    digit_by_digit = pre_tokenizers.Split(Regex(r" ?\d"), "isolated")  # which makes a number easy to copy
     by_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(r" ?\d"), "isolated"), by_bytes])
-    tokenizer.decoder = decoders.ByteLevel()
+
+    def around(model: models.Model) -> Tokenizer:
+        tokenizer = Tokenizer(model)
+        tokenizer.normalizer = normalizers.Sequence(
+            [*steps, normalizers.NFKC(), normalizers.Strip(), normalizers.Prepend(" ")]
+        )
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([digit_by_digit, by_bytes])
+        tokenizer.decoder = decoders.ByteLevel()
+        return tokenizer
+
+    learning = around(models.BPE())
     trainer = trainers.BpeTrainer(
         vocab_size=size, special_tokens=MARKS, initial_alphabet=by_bytes.alphabet(), show_progress=False
     )
-    tokenizer.train_from_iterator((sentence for pair in pairs for sentence in pair), trainer)
-    # The model keeps the marks' numbers; a text that spells one out must stay text.
-    fresh = Tokenizer(tokenizer.model)
-    fresh.normalizer, fresh.pre_tokenizer, fresh.decoder = (
-        tokenizer.normalizer,
-        tokenizer.pre_tokenizer,
-        tokenizer.decoder,
-    )
-    return fresh
+    learning.train_from_iterator((sentence for pair in pairs for sentence in pair), trainer)
+    return around(learning.model)  # the marks keep their numbers, but a text that spells one out stays text
 
 
 def search_in_batches(sources: Sequence[list[int]], search: Callable[[Array], Any], subwords: int) -> list[list[int]]:

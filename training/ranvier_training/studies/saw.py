@@ -58,7 +58,9 @@ def plot(figure: Figure, results: Results) -> None:
         axes.set_xlim(50, 100)
 
 
-UNORDERED = TransformerOptions(embedding=64, width=64, heads=4, depth=2, feed_forward=128, positions="none", distances=False)
+UNORDERED = TransformerOptions(
+    embedding=64, width=64, heads=4, depth=2, feed_forward=128, positions="none", distances=False
+)
 ARMS = {
     "each word alone": WindowOptions(reach=0, embedding=64),
     "window of three words": WindowOptions(reach=1, embedding=64),
