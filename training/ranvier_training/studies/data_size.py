@@ -18,7 +18,7 @@ def trial(arm: ClassifierOptions, run: Run, is_quick: bool) -> Measures:
     """Every size gets the same number of steps, and no distortion, which would be more data by another name."""
     (pixels, labels), test = plain_mnist("train"), plain_mnist("test")
     shown, tested = (64, 100) if is_quick else (55_000, None)
-    schedule, errors = Schedule(epochs=1 if is_quick else 2, batch_size=128, learning_rate=2e-3), []
+    schedule, errors = Schedule(epochs=1, batch_size=128, learning_rate=2e-3), []
     for size in SIZES:
         torch.manual_seed(run.seed)
         chosen = torch.randperm(len(labels))[:size][torch.arange(shown) % size]

@@ -67,4 +67,4 @@ ARMS = {
     "no attention": RecurrentTranslatorOptions(width=128, depth=1, attention="none", dropout=0),
     "additive attention": RecurrentTranslatorOptions(width=128, depth=1, attention="additive", dropout=0),
 }
-STUDY = Study("Attention and long sentences", ARMS, trial, plot)
+STUDY = Study("Attention and long sentences", ARMS, trial, plot, repeats=2)

@@ -40,4 +40,4 @@ ARMS = {
     name: replace(recipe, network=replace(recipe.network, width=64), schedule=replace(recipe.schedule, epochs=epochs))  # type: ignore[type-var]
     for name, (recipe, epochs) in RECIPES.items()
 }
-STUDY = Study("Four kinds of word vector", ARMS, trial, plot)
+STUDY = Study("Four kinds of word vector", ARMS, trial, plot, repeats=2)
