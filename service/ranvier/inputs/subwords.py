@@ -1,10 +1,11 @@
 """A translator's input: sentences as numbered subwords."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -14,19 +15,24 @@ MARKS = ["[PAD]", "[START]", "[END]"]
 PADDING, START, END = range(len(MARKS))
 LONGEST_OUTPUT = 128  # subwords
 WIDEST_BEAM = 16
-LONGEST_PASSAGE = 180  # characters; the translators learned from short sentences, and lose their way in long ones
+LONGEST_PASSAGE = 120  # characters; the translators learned from short sentences, and lose their way in long ones
 
-_CLAUSE_END = re.compile("[,;:–—]")
+_CLAUSE_END = regex.compile("[,;:–—]")
+_FOREIGN = regex.compile(r"\S@\S|://|^www\.|(?![\p{Latin}ʼ])[\p{L}\p{Extended_Pictographic}]")  # in one word
+_FRENCH = regex.compile(r"(?=.*\p{Latin})[\p{Latin}\d«“\"(].*", regex.DOTALL)  # from its first word or opening mark
 
 
 def passages(text: str) -> Iterator[Span]:
-    """The sentences of a text, and the clauses of a very long one."""
-    for words in split_sentences(text, split_words(text)):
-        first = 0
-        while first < len(words):
-            last = _last_word(text, words, first)
-            yield words[first][0], words[last][1]
-            first = last + 1
+    """The sentences of a text, and the clauses of a long one; without bullets, addresses, emoji or other scripts."""
+    for sentence in split_sentences(text, split_words(text)):
+        for is_foreign, run in groupby(sentence, key=lambda span: bool(_FOREIGN.search(text[slice(*span)]))):
+            words, first = [] if is_foreign else list(run), 0
+            while first < len(words):
+                last = _last_word(text, words, first)
+                start, end = words[first][0], words[last][1]
+                if french := _FRENCH.search(text, start, min(end, start + 2 * LONGEST_PASSAGE)):
+                    yield french.start(), end
+                first = last + 1
 
 
 def _last_word(text: str, words: Sequence[Span], first: int) -> int:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import regex
 
 from ranvier.errors import BadInput, TooLarge
 from ranvier.inputs.subwords import LONGEST_OUTPUT, numbered, padded, passages, without_marks
@@ -15,11 +14,7 @@ from ranvier.tasks.text_task import TextTask, in_runs, output_rows
 
 LENGTH_STEP = 8  # lengths are rounded up, so that sentences of different requests can share a run
 SUBWORDS_PER_RUN = 1024  # padded, and counted once for each hypothesis
-
-_LATIN_LETTER = regex.compile(r"\p{Latin}")
-# From its first word or opening mark to its last closing one: a bullet or an emoji around it is not translated.
-_SENTENCE = regex.compile(r"[\p{Latin}\d«“\"(](?:.*[\p{Latin}\p{M}\d.!?…,;:»”\")%€$](?<!\ufe0f))?", regex.DOTALL)
-_ADDRESS = regex.compile(r"\S*(?:://|@|www\.)\S*")
+LONGEST_ACRONYM = 4  # letters; a longer passage in capitals is read in lower case, which the model knows
 
 
 class Passage(NamedTuple):
@@ -51,16 +46,10 @@ class Translate(TextTask[Source]):
     def read(self, given: Any) -> Source:
         if not isinstance(given, str):
             raise BadInput("a translator takes 'texts', not 'tokens'")
-        french = (
-            match
-            for span in passages(given)
-            if (match := _SENTENCE.search(given, *span)) and _LATIN_LETTER.search(match[0])
-        )
         found = (
-            Passage(m.span(), numbered(self._tokenizer, m[0])) for m in french if not _ADDRESS.fullmatch(m[0][:500])
+            Passage(span, numbered(self._tokenizer, _in_usual_case(given[slice(*span)]))) for span in passages(given)
         )
-        # What has no French in it, or is too long to be words, passes through.
-        return Source(given, [passage for passage in found if len(passage.subwords) <= LONGEST_OUTPUT])
+        return Source(given, [each for each in found if len(each.subwords) <= LONGEST_OUTPUT])  # longer is no words
 
     def plan(self, items: list[Source], options: Options) -> Work:
         sequences = [passage.subwords for source in items for passage in source.passages]
@@ -97,10 +86,22 @@ class Translate(TextTask[Source]):
         return {"source": read, "target": written, "weights": weights[: len(target), : len(source)].round(4)}
 
 
+def _in_usual_case(french: str) -> str:
+    return french.capitalize() if _is_shouted(french) else french
+
+
+def _is_shouted(french: str) -> bool:
+    return french.isupper() and sum(map(str.isalpha, french)) > LONGEST_ACRONYM
+
+
 def _pieces(source: Source, translations: Iterator[str]) -> Iterator[str]:
-    done = 0
+    text, done = source.text, 0
     for (start, end), _ in source.passages:
-        yield source.text[done:start]
-        yield next(translations)
+        french, english = text[start:end], next(translations)
+        if french[-1] not in '.!?…»”")' and text[end : end + 2].strip("\r\n ") and text[end] not in "\r\n":
+            # The model ends everything with a full stop, but this sentence goes on.
+            english = english.rstrip(".,;:") + (french[-1] if french[-1] in ",;:" else "")
+        yield text[done:start]
+        yield english.upper() if _is_shouted(french) else english
         done = end
-    yield source.text[done:]
+    yield text[done:]
