@@ -64,7 +64,7 @@ def _check_count(body: bytes, most: int) -> None:
         check_number_count(max(commas, brackets // 2) - _ENVELOPE, most)
 
 
-def read_array(values: Any, dtype: np.dtype[Any]) -> Array:
+def read_array(values: Any, dtype: np.dtype[Any], *, may_be_null: bool = True) -> Array:
     """Flat or nested, in the shape of its nesting. `null` is NaN among floats, and nothing else is converted."""
     if not isinstance(values, JsonArray):
         raise BadInput("expected an array")
@@ -74,6 +74,8 @@ def read_array(values: Any, dtype: np.dtype[Any]) -> Array:
         array = np.frombuffer(values.as_buffer(of_type=buffer_type), wide)
     except (KeyError, TypeError, ValueError, RuntimeError):
         array = _read_one_by_one(values, len(shape), dtype)
+        if not may_be_null and np.isnan(array).any():
+            raise BadInput("a number is null") from None
     if array.size != math.prod(shape):
         raise BadInput("the array's rows differ in length or depth")
     return narrow(array, dtype).reshape(shape)

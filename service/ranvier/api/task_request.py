@@ -69,9 +69,9 @@ def _read_json(kind: InputKind, body: bytes, options: list[Any], settings: Setti
     options += [(name, document.get(name)) for name in names if name not in kind.fields]
     _check_count(len(listed), settings.max_inputs)
     inputs = [_attempt(kind.fields[fields[0]], value) for value in listed]
-    check_number_count(
-        sum([given.size for given in inputs if isinstance(given, np.ndarray)]), settings.max_json_numbers
-    )
+    if len(body) > settings.max_json_numbers:
+        count = sum([given.size for given in inputs if isinstance(given, np.ndarray)])
+        check_number_count(count, settings.max_json_numbers)
     return inputs
 
 
@@ -128,10 +128,7 @@ def read_options(pairs: Iterable[tuple[str, Any]]) -> Options:
 
 
 def _numbers(value: Any) -> Array:
-    array = read_array(value, _FLOAT)
-    if np.isnan(array).any():
-        raise BadInput("a number is null")
-    return array
+    return read_array(value, _FLOAT, may_be_null=False)
 
 
 def _image(value: Any) -> ImageFile | Array:

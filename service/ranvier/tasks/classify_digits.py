@@ -1,6 +1,6 @@
 """Names the digit in an image."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,14 @@ class DigitScorer(ImageTask[Item]):
         self.outputs = (self.outputs[0], "no_digit") if "no_digit" in self.outputs else self.outputs[:1]
 
     def judge(self, outputs: list[list[Array]]) -> list[Result]:
-        probabilities = rows_of(outputs)
-        doubts: Sequence[Any] = rows_of(outputs, 1) if len(self.outputs) > 1 else [0] * len(probabilities)
-        return [
-            self.answer(row, None if doubt > self.manifest.no_digit_threshold else int(row.argmax()))
-            for row, doubt in zip(probabilities, doubts, strict=True)
-        ]
+        results = []
+        for run in outputs:  # a whole run at a time, since NumPy is slow on one short row
+            is_none = (
+                run[1] > self.manifest.no_digit_threshold if len(self.outputs) > 1 else np.zeros(len(run[0]), bool)
+            )
+            verdicts = zip(run[0], run[0].argmax(axis=1).tolist(), is_none.ravel().tolist(), strict=True)
+            results += [self.answer(row, None if has_none else best) for row, best, has_none in verdicts]
+        return results
 
     def answer(self, probabilities: Array, best: int | None) -> Result:
         result = {

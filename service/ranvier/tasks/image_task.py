@@ -39,7 +39,7 @@ class ImageTask(Task[Item]):
         """28x28 images in 0..1, laid out as the model takes them: flat, square or with a channel."""
         if not frames:
             return []
-        pixels = np.multiply(frames[0] if len(frames) == 1 else np.stack(frames), _BRIGHTNESS)
+        pixels = np.multiply(frames[0] if len(frames) == 1 else np.array(frames), _BRIGHTNESS)
         return self.runs_of(pixels.reshape(len(frames), *self.input.stated_shape[1:]))
 
 

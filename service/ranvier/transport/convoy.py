@@ -47,6 +47,7 @@ class Convoy:
     def _leave(self, started: float) -> None:
         members, bodies, head, ledger = self._members, self._bodies, self._head, self._ledger
         self._members, self._bodies, answered = [], [], 0
+        coding, shared_headers = head.reply_coding, head.reply_headers
         assert head.route.together
         with contextlib.suppress(Exception):
             self.is_open = False
@@ -55,13 +56,13 @@ class Convoy:
             turn_ends = monotonic() + INLINE_SECONDS
             for served, replies, run_seconds in head.route.together(self._gateway.engine, head, bodies):
                 ledger.count_together(head.route.path, served, len(replies), monotonic() - started, run_seconds)
-                for (body, headers), request_id in zip(replies, ledger.request_ids, strict=False):
-                    if head.reply_coding and len(body) >= SMALLEST_COMPRESSED:
-                        body, headers = compress(body, head.reply_coding), coded(headers, head.reply_coding)
-                    answered += 1
-                    members[answered - 1].send(
-                        200, REPLY_LINES % (headers, head.reply_headers, request_id, len(body)), body
-                    )
+                for (body, headers), member, own_id in zip(
+                    replies, members[answered:], ledger.request_ids, strict=False
+                ):
+                    if coding and len(body) >= SMALLEST_COMPRESSED:
+                        body, headers = compress(body, coding), coded(headers, coding)
+                    member.send(200, REPLY_LINES % (headers, shared_headers, own_id, len(body)), body)
+                answered += len(replies)
                 if monotonic() > turn_ends:
                     break
             self.is_open = True

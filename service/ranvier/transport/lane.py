@@ -67,10 +67,15 @@ class Lane(GuardedProtocol):
             super().data_received(data)
         elif self._missing:
             self._receive_body(data)
-        else:
+        elif self._unread or self._exchange or self._in_convoy or self.flow.write_paused:
             self.quiet_seconds = 0
             self._unread += data
             self._read_requests()
+        else:  # the usual case: nothing is ahead of it
+            self.quiet_seconds = 0
+            self._begin(data)
+            if self._unread:
+                self._read_requests()
 
     def on_stall(self) -> None:
         if self._missing and self._exchange:
@@ -92,15 +97,14 @@ class Lane(GuardedProtocol):
     def _read_requests(self) -> None:
         self._is_reading = True
         while self._unread and not (self._exchange or self._in_convoy or self._missing or self.flow.write_paused):
-            self._begin()
+            self._begin(self._unread)
         self._is_reading = False
         if len(self._unread) > LONGEST_COPIED_BODY:
             self.flow.pause_reading()
         elif self.flow.read_paused and not self._is_handed_over:
             self.flow.resume_reading()
 
-    def _begin(self) -> None:
-        data = self._unread
+    def _begin(self, data: bytes) -> None:
         start = data.find(b"\r\n\r\n", 0, LONGEST_HEAD) + 4
         head, convoy = self._read_head(data[:start]) if start > 4 else (None, None)
         if head is None:
@@ -137,7 +141,7 @@ class Lane(GuardedProtocol):
 
     def serve_alone(self, body: bytes) -> None:
         head, self._in_convoy = self._in_convoy, None
-        if head:  # or the caller has left
+        if head:  # or the caller has left, or has its answer
             exchange = self._exchange = Exchange(self.gateway, head, self.send)
             if head.guard:
                 exchange.open()
