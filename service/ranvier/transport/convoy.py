@@ -5,7 +5,7 @@ at a time, and gets its queueing, its deadline or its error there.
 """
 
 import asyncio
-import contextlib
+from collections.abc import Iterator
 from time import monotonic
 from typing import Protocol
 
@@ -45,28 +45,30 @@ class Convoy:
         self._bodies.append(body)
 
     def _leave(self, started: float) -> None:
-        members, bodies, head, ledger = self._members, self._bodies, self._head, self._ledger
-        self._members, self._bodies, answered = [], [], 0
-        coding, shared_headers = head.reply_coding, head.reply_headers
-        assert head.route.together
-        with contextlib.suppress(Exception):
+        members, bodies, answered = self._members, self._bodies, 0
+        self._members, self._bodies = [], []
+        try:
+            for count in self._answer(members, bodies, started):
+                answered += count
+        except Exception:
             self.is_open = False
-            if head.guard:
-                head.guard(head.headers.get(b"authorization", b""))
-            turn_ends = monotonic() + INLINE_SECONDS
-            for served, replies, run_seconds in head.route.together(self._gateway.engine, head, bodies):
-                ledger.count_together(head.route.path, served, len(replies), monotonic() - started, run_seconds)
-                for (body, headers), member, own_id in zip(
-                    replies, members[answered:], ledger.request_ids, strict=False
-                ):
-                    if coding and len(body) >= SMALLEST_COMPRESSED:
-                        body, headers = compress(body, coding), coded(headers, coding)
-                    member.send(200, REPLY_LINES % (headers, shared_headers, own_id, len(body)), body)
-                answered += len(replies)
-                if monotonic() > turn_ends:
-                    break
-            self.is_open = True
-        if not self.is_open:
             asyncio.get_running_loop().call_later(PAUSE_SECONDS, setattr, self, "is_open", True)
         for member, body in zip(members[answered:], bodies[answered:], strict=True):
             member.serve_alone(body)
+
+    def _answer(self, members: list[Member], bodies: list[bytes], started: float) -> Iterator[int]:
+        """Gives the number answered by each run, until the loop has been held long enough."""
+        head, ledger, waiting = self._head, self._ledger, iter(members)
+        coding, shared_headers, turn_ends = head.reply_coding, head.reply_headers, monotonic() + INLINE_SECONDS
+        if head.guard:
+            head.guard(head.headers.get(b"authorization", b""))
+        assert head.route.together
+        for served, replies, run_seconds in head.route.together(self._gateway.engine, head, bodies):
+            ledger.count_together(head.route.path, served, len(replies), monotonic() - started, run_seconds)
+            for (body, headers), member, own_id in zip(replies, waiting, ledger.request_ids, strict=False):
+                if coding and len(body) >= SMALLEST_COMPRESSED:
+                    body, headers = compress(body, coding), coded(headers, coding)
+                member.send(200, REPLY_LINES % (headers, shared_headers, own_id, len(body)), body)
+            yield len(replies)
+            if monotonic() > turn_ends:
+                return

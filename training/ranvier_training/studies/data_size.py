@@ -36,4 +36,4 @@ def plot(figure: Figure, results: Results) -> None:
 
 
 ARMS = {"CNN": CNNOptions(), "Vision Transformer": digits_vit.RECIPE.network}
-STUDY = Study("CNN against Vision Transformer", ARMS, trial, plot)
+STUDY = Study("CNN against Vision Transformer", ARMS, trial, plot, repeats=2)

@@ -70,4 +70,4 @@ ARMS = {
     "self-attention, learned positions": replace(UNORDERED, positions="learned"),
     "self-attention, bias by distance": replace(UNORDERED, distances=True),
 }
-STUDY = Study("I saw a saw", ARMS, trial, plot)
+STUDY = Study("I saw a saw", ARMS, trial, plot, repeats=2)

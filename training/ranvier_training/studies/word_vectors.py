@@ -32,9 +32,9 @@ def plot(figure: Figure, results: Results) -> None:
 
 RECIPES = {  # with the epochs that take each about as long
     "language model": (words_nnlm.RECIPE, 1),
-    "CBOW": (words_cbow.RECIPE, 5),
-    "skip-gram": (words_skipgram.RECIPE, 4),
-    "GloVe": (words_glove.RECIPE, 12),
+    "CBOW": (words_cbow.RECIPE, 3),
+    "skip-gram": (words_skipgram.RECIPE, 3),
+    "GloVe": (words_glove.RECIPE, 8),
 }
 ARMS = {
     name: replace(recipe, network=replace(recipe.network, width=64), schedule=replace(recipe.schedule, epochs=epochs))  # type: ignore[type-var]
