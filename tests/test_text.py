@@ -116,7 +116,6 @@ def test_bad_texts_name_their_cause(bundled):
     assert_refused(bundled.post(TAG, json={"tokens": [["I", ""]]}), 400, "token 1 is empty")
     assert_refused(bundled.post(TAG, content="café".encode("latin-1")), 400, "UTF-8")
     assert_refused(bundled.post(TAG, content=b'{"texts": ["\\ud800"]}'), 400, "JSON")
-    assert_refused(bundled.post("/v1/text/classify", json={"texts": ["good"]}), 404, "no model for the task")
 
 
 @pytest.mark.parametrize("model", ["sentiment-transformer", "sentiment-rnn", "sentiment-tfidf"])
@@ -138,6 +137,10 @@ def test_a_text_classifier_shows_its_attention(bundled):
     (result,) = bundled.post("/v1/text/classify?attention=true", content="Not a bad film.").json()["results"]
     assert result["words"] == ["Not", "a", "bad", "film", "."]
     np.testing.assert_allclose(np.sum(result["attention"][0]["weights"], axis=1), np.ones(5), atol=0.01)
+
+
+def test_a_route_with_no_model_says_so(zoo):
+    assert_refused(zoo.post("/v1/text/classify", json={"texts": ["good"]}), 404, "no model for the task")
 
 
 def test_irises_are_named(bundled):
