@@ -21,6 +21,9 @@ from ranvier_training.evaluation.words import vector_exams
 from ranvier_training.lessons.word_vectors import numbered_text
 from ranvier_training.recipes import words_skipgram
 
+# Its own default window and negatives, for about the processor time that our recipe takes.
+GENSIM = {"window": 5, "negatives": 5, "epochs": 7}
+
 
 def ask_spacy(spacy: Spacy, tags: str, task: str, inputs: Sequence[Any]) -> list[Result]:
     tagged = spacy.ask(tags, inputs, is_for_accuracy=True)["tagged"]
@@ -32,12 +35,12 @@ def ask_usual_preparation(peer: Contender, task: str, inputs: Sequence[Any]) -> 
 
 
 def gensim_vectors() -> Ask:
-    """Skip-gram with our recipe's text, vocabulary, width, window, negatives and epochs. Trained once, and kept."""
+    """Skip-gram with our recipe's text, vocabulary, width and subsampling. Trained once, and kept."""
     programs, options = programs_of("gensim"), words_skipgram.RECIPE.network
     file = programs.parent / "vectors.npz"
     if not file.exists():
         words, text = numbered_text(words_skipgram.RECIPE.vocabulary)
-        settings = asdict(options) | {"epochs": words_skipgram.RECIPE.schedule.epochs}  # type: ignore[call-overload]
+        settings = asdict(options) | GENSIM  # type: ignore[call-overload]
         command = [str(programs / "python"), str(PEERS / "gensim_peer.py"), json.dumps(settings), str(file)]
         subprocess.run(command, input=" ".join(words[number] for number in text.tolist()), text=True, check=True)
     words, vectors = np.load(file).values()
