@@ -106,3 +106,11 @@ def test_python_takes_paths_pillow_images_and_arrays(tmp_path):
     ]
     assert [result.get("digit") for result in model.predict(inputs)] == [3, 3, 6, 6, 9, None]
     assert model.predict([line_of([4, 2])], "read-digits")[0]["text"] == "42"
+
+
+def test_words_and_digits_are_read_a_line_each_whatever_ends_the_line(tmp_path):
+    (tmp_path / "words.txt").write_bytes(b"violin\rParis\r\n\nxqzzy\n")
+    embedded = ranvier("predict", "words-cbow", tmp_path / "words.txt", "--task", "embed-words").stdout.splitlines()
+    assert [json.loads(line)["vector"] is None for line in embedded] == [False, False, True]
+    drawn = ranvier("predict", "digits-gan", "-", stdin="3\n 7\nx\n", check=False).stdout.splitlines()
+    assert ["pixels" in json.loads(line) for line in drawn] == [True, True, False]

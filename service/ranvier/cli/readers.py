@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from io import BytesIO
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
@@ -66,9 +67,9 @@ def _lines(entry: Entry) -> Iterator[Named]:
         if path.is_file()
         else BytesIO(entry.read()) as file
     ):
-        for number, line in enumerate(file, start=1):
+        for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, file)), start=1):
             try:
-                if (text := text_file(line).rstrip("\r\n")).strip():
+                if (text := text_file(line)).strip():
                     yield f"{entry.name}:{number}", text
             except RanvierError as error:
                 yield f"{entry.name}:{number}", error
