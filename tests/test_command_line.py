@@ -110,7 +110,7 @@ def test_python_takes_paths_pillow_images_and_arrays(tmp_path):
 
 def test_words_and_digits_are_read_a_line_each_whatever_ends_the_line(tmp_path):
     (tmp_path / "words.txt").write_bytes(b"violin\rParis\r\n\nxqzzy\n")
-    embedded = ranvier("predict", "words-cbow", tmp_path / "words.txt", "--task", "embed-words").stdout.splitlines()
+    embedded = command("predict", "words-cbow", tmp_path / "words.txt", "--task", "embed-words").stdout.splitlines()
     assert [json.loads(line)["vector"] is None for line in embedded] == [False, False, True]
-    drawn = ranvier("predict", "digits-gan", "-", stdin="3\n 7\nx\n", check=False).stdout.splitlines()
+    drawn = command("predict", "digits-gan", "-", stdin="3\n 7\nx\n", check=False).stdout.splitlines()
     assert ["pixels" in json.loads(line) for line in drawn] == [True, True, False]
