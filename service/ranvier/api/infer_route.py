@@ -41,7 +41,8 @@ def infer_together(engine: Engine, head: Head, bodies: list[bytes]) -> Iterator[
     if served.has_strings:
         raise NotAtOnce
     plan, tensors, request_id = read_request(served.signature, bodies[0], header_length, most)
-    if plan.timeout_seconds:
+    # Classification ranks a flat output as a whole, which here would hold other callers' scores.
+    if plan.timeout_seconds or any(output.classes for output, _ in plan.outputs):
         raise NotAtOnce
     at_once = max(1, served.batch_rows // plan.demand.rows)
     for start in range(0, len(bodies), at_once):
