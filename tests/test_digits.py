@@ -45,9 +45,11 @@ PICTURES = {
     "very thick": lambda d: saved(digit(d, pen=13)),
     "no margin": lambda d: saved(digit(d).crop(ImageOps.invert(digit(d)).getbbox())),
     "small and off centre": lambda d: saved(on_paper(digit(d), (1200, 900), (1050, 40))),
+    "running off the edge": lambda d: saved(digit(d).crop((30, 0, 100, 100))),
     "dim": lambda d: saved(lit(digit(d), 0.25)),
     "shaded": lambda d: saved(lit(digit(d), np.linspace(0.4, 1, 100))),
     "hard shadow": lambda d: saved(lit(digit(d), np.where(np.arange(100) < 48, 0.45, 1))),
+    "shadow in a corner": lambda d: saved(lit(digit(d), np.where(np.indices((100, 100)).sum(0) < 24, 0.45, 1))),
     "in a box": lambda d: saved(with_lines(digit(d), [(22, 15), (118, 15), (118, 125), (22, 125), (22, 15)])),
     "ruled through": lambda d: saved(with_lines(digit(d), [(0, 86), (140, 88)])),
 }

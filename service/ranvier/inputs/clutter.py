@@ -1,18 +1,24 @@
 """Removes the ink that is not handwriting: dirt, ruled lines and the boxes of a form."""
 
 import math
+import re
 
 import cv2
 import numpy as np
 
-from ranvier.inputs.ink import Gray, peak, window
+from ranvier.inputs.ink import Gray, peak, quantile, window
 
 SPECK_SHARE = 0.12  # a mark whose outline is this much shorter than the longest is dirt
 STEEPEST_RULE = math.radians(7)
 THICKEST_RULE = 0.14  # as a share of its length
 
+_RUN = re.compile(b"\x01+")  # of True, in the bytes of an array of bools
+
 
 def without_specks(ink: Gray) -> Gray:
+    x, y, width, height = cv2.boundingRect(ink)
+    if not width or cv2.connectedComponents(ink[y : y + height, x : x + width])[0] <= 2:  # the paper and one mark
+        return ink
     reach = max(3, min(ink.shape) // 32)  # joins the pieces of a broken stroke
     outlines, _ = cv2.findContours(cv2.dilate(ink, window(reach, reach)), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if len(outlines) <= 1:
@@ -56,19 +62,31 @@ def _tilt_of_rule(marks: Gray, *, may_be_alone: bool) -> float | None:
     height, width = marks.shape
     if width < 24 or (height > 24 and cv2.countNonZero(marks) > 0.7 * marks.size):
         return None
+    if not (may_be_alone or (_has_walls(marks) and _has_walls(marks.T))):
+        return None
     step, votes, level = max(1.5 / width, 0.004), int((0.5 if may_be_alone else 0.7) * width), math.pi / 2
     found = cv2.HoughLines(marks, 1, step, votes, min_theta=level - STEEPEST_RULE, max_theta=level + STEEPEST_RULE)
     if found is None or not found.size:
         return None
     rows, angles = found.reshape(-1, 2).T
-    if not may_be_alone and np.ptp(rows) < 0.5 * height:
+    if not may_be_alone and rows.max() - rows.min() < 0.5 * height:
         return None
     # A thick line gets full votes at several angles, so follow its middle instead.
     y, x = np.nonzero(marks)
     is_near = np.abs(x * math.cos(angles[0]) + y * math.sin(angles[0]) - rows[0]) < 4 + 0.01 * width
     x, y, weights = x[is_near], y[is_near], marks[y[is_near], x[is_near]]
-    x = x - np.average(x, weights=weights)
+    x = x - (weights * x).sum() / weights.sum()
     return math.atan((weights * x * y).sum() / (weights * x * x).sum())
+
+
+def _has_walls(marks: Gray) -> bool:
+    """Whether ink runs down both sides, as a box's must. Few digits pass, which spares them the search for lines."""
+    height, width = marks.shape
+    middle, depth = marks[height // 4 : height - height // 4], (width + 2) // 3
+    for side in middle[:, :depth], middle[:, -depth:]:
+        if np.count_nonzero(cv2.reduce(side, 1, cv2.REDUCE_MAX)) < 0.9 * len(middle):
+            return False
+    return True
 
 
 def _bands(ink: Gray, coverage: float) -> list[slice]:
@@ -76,14 +94,13 @@ def _bands(ink: Gray, coverage: float) -> list[slice]:
     width = cv2.boundingRect(ink)[2]
     widened = cv2.dilate(ink, window(3, 1))
     widened = cv2.morphologyEx(widened, cv2.MORPH_CLOSE, window(1, (width // 12) | 1))  # faint lines have gaps
-    is_line = np.count_nonzero(widened, axis=1) >= max(1, coverage * width)
-    changes = np.flatnonzero(np.diff(is_line, prepend=False, append=False)).reshape(-1, 2)
-    return [slice(start, stop) for start, stop in changes.tolist() if stop - start <= 6 + THICKEST_RULE * width]
+    is_line = (widened > 0).sum(axis=1) >= max(1, coverage * width)
+    runs = (run.span() for run in _RUN.finditer(is_line.tobytes()))
+    return [slice(start, stop) for start, stop in runs if stop - start <= 6 + THICKEST_RULE * width]
 
 
 def _without_box(ink: Gray) -> Gray:
-    rows, columns = _bands(ink, 0.6), _bands(ink.T, 0.6)
-    if len(rows) < 2 or len(columns) < 2:
+    if len(rows := _bands(ink, 0.6)) < 2 or len(columns := _bands(ink.T, 0.6)) < 2:
         return ink
     across, down = slice(columns[0].start + 2, columns[-1].stop - 2), slice(rows[0].start + 2, rows[-1].stop - 2)
     width, height = across.stop - across.start, down.stop - down.start
@@ -101,7 +118,7 @@ def _without_box(ink: Gray) -> Gray:
 def _is_straight(ink: Gray, band: slice, extent: slice) -> bool:
     middle = (band.start + band.stop) // 2
     line = ink[max(0, middle - 1) : middle + 1, extent].max(axis=0)
-    return line.size > 0 and bool((line > 0.4 * np.median(line)).mean() >= 0.95)
+    return line.size > 0 and bool((line > 0.4 * quantile(line, 0.5)).mean() >= 0.95)
 
 
 def _without_lines(ink: Gray, room: int, spans_the_picture: bool, *, needs_to_span: bool) -> Gray:

@@ -46,7 +46,7 @@ class ImageFile:
         try:
             if isinstance(image, PlainPng):
                 self.upright_size = image.width, image.height
-                return _as_gray(image.decode())
+                return _channels_as_gray(image.decode())
             size = image.size
             image.draft("L", (WORKING_SIDE, WORKING_SIDE))  # a JPEG decodes far faster at reduced size
             image.load()
@@ -63,6 +63,12 @@ class ImageFile:
             except Exception:  # Pillow's readers raise many kinds on damaged files
                 raise BadInput(f"not a readable image: expected {', '.join(FORMATS)}") from None
         return self._image
+
+
+def _channels_as_gray(pixels: NDArray[Any]) -> Gray:
+    if pixels.shape[2] == 4:
+        return _as_gray(Image.fromarray(pixels))
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]
 
 
 def _as_gray(image: Image.Image) -> Gray:

@@ -13,6 +13,7 @@ LEAST_CONTRAST = 12  # grey levels between ink and paper, below which the pictur
 THUMBNAIL_SIDE = 32  # up to here, one pixel is part of a stroke rather than noise
 NARROW = 0.4  # a picture this narrow for its height is a 1 with no margin
 FAINTEST_INK = 0.2  # as a share of the strongest
+CROSSED_EDGE = 0.05  # the share of a picture's edge that strokes may run off
 
 cv2.setNumThreads(1)  # the server shares out the cores itself
 
@@ -24,11 +25,14 @@ def find_ink(gray: Gray) -> Gray | None:
     if contrast < LEAST_CONTRAST:
         return None
     middle = darkest + contrast / 2
-    edge_darkest, edge_lightest, _, _ = cv2.minMaxLoc(edge_of(gray))
+    edge = edge_of(gray)
+    edge_darkest, edge_lightest, _, _ = cv2.minMaxLoc(edge)
     if edge_lightest == 0 and max(gray.shape) <= THUMBNAIL_SIDE:
         return gray  # as clean as MNIST, whose faint pixels are part of the stroke
-    if edge_darkest >= lightest - 0.12 * contrast:
-        ink = _minus(cv2.bitwise_not(gray), 255 - edge_darkest)
+    darkest_paper = lightest - 0.12 * contrast
+    paper = edge_darkest if edge_darkest >= darkest_paper else _paper_between_strokes(gray, edge)
+    if paper >= darkest_paper:
+        ink: Gray = int(paper) - cv2.threshold(gray, paper, 0, cv2.THRESH_TRUNC)[1]
     elif edge_lightest - edge_darkest < 0.25 * contrast and (sheet := _sheet(gray, (edge_lightest + lightest) / 2)):
         return _ink_within(gray, sheet)
     elif edge_lightest <= darkest + 0.12 * contrast:
@@ -44,11 +48,23 @@ def find_ink(gray: Gray) -> Gray | None:
 
 
 def peak(image: Gray) -> float:
-    return cv2.minMaxLoc(image)[1]
+    return cv2.norm(image, cv2.NORM_INF)
+
+
+def quantile(levels: Gray, share: float) -> int:
+    """NumPy's own interpolates, and takes twenty times as long on a small picture."""
+    place = int(share * levels.size)
+    return int(np.partition(levels, place, axis=None)[place])
 
 
 def edge_of(image: Gray) -> Gray:
-    return np.concatenate((image[0], image[-1], image[:, 0], image[:, -1]))
+    return image.take(_edge_places(*image.shape))
+
+
+@lru_cache(maxsize=64)
+def _edge_places(height: int, width: int) -> NDArray[np.intp]:
+    top, left = np.arange(width), np.arange(height) * width
+    return np.concatenate((top, top + left[-1], left, left + top[-1]))
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +73,14 @@ def window(height: int, width: int) -> Gray:
 
 
 def _minus(image: Gray, level: float) -> Gray:
-    return cv2.subtract(image, np.full_like(image, min(level, 255))) if level else image
+    floor = np.uint8(min(level, 255))
+    return np.maximum(image, floor) - floor if floor else image
+
+
+def _paper_between_strokes(gray: Gray, edge: Gray) -> int:
+    """The darkest of the edge, apart from where a stroke crosses it. A shadow, unlike a stroke, covers a corner."""
+    corners = gray.item(0, 0), gray.item(0, -1), gray.item(-1, 0), gray.item(-1, -1)
+    return int(min(quantile(edge, CROSSED_EDGE), *corners))
 
 
 def _sheet(gray: Gray, middle: float) -> tuple[slice, slice] | None:
@@ -93,7 +116,7 @@ def _is_cropped_tight(gray: Gray, middle: float, doubt: float) -> bool:
     """Whether ink comes up to all four sides. The edge of a shadow crosses only two."""
     rows, columns = (1 + round(0.04 * side) for side in gray.shape)
     sides = gray[:rows], gray[-rows:], gray[:, :columns], gray[:, -columns:]
-    return all(side.min() < middle - doubt and side.max() > middle + doubt for side in sides)
+    return all(low < middle - doubt and high > middle + doubt for low, high, _, _ in map(cv2.minMaxLoc, sides))
 
 
 def _ink_without_margin(gray: Gray, middle: float) -> Gray:
@@ -106,7 +129,7 @@ def _ink_without_margin(gray: Gray, middle: float) -> Gray:
     else:
         ink_is_dark = dark_corners < 2
     ink = cv2.bitwise_not(gray) if ink_is_dark else gray
-    return _minus(ink, float(np.quantile(ink[is_dark != ink_is_dark], 0.3)))
+    return _minus(ink, quantile(ink[is_dark != ink_is_dark], 0.3))
 
 
 def _ink_on_uneven_paper(gray: Gray) -> Gray:
@@ -123,7 +146,7 @@ def _ink_on_uneven_paper(gray: Gray) -> Gray:
     strongest = ink > 0.5 * peak(ink)
     if (thin_ink[strongest] > 0.75 * ink[strongest]).sum() > 0.9 * strongest.sum():
         ink = thin_ink
-    return _minus(ink, 1.7 * float(np.median(ink[::3, ::3])))  # the paper's grain
+    return _minus(ink, 1.7 * quantile(ink[::3, ::3], 0.5))  # the paper's grain
 
 
 def _painted_over(gray: Gray, operation: int, reach: int) -> Gray:

@@ -25,7 +25,7 @@ class ImageTask(Task[Item]):
     def cost(self, given: Any) -> float:
         if isinstance(given, ImageFile):
             size = len(given.content)  # of a large file, even the header may be slow to read
-            return 1e-7 * size if size > 600_000 else 2e-4 + 3e-8 * given.pixels + 1e-8 * size
+            return 1e-7 * size if size > 600_000 else 1e-4 + 2e-8 * given.pixels + 1e-8 * size
         return 3e-5 + 2e-8 * getattr(given, "size", 0)
 
     def gray(self, given: ImageFile | Array) -> Gray:
