@@ -28,6 +28,7 @@ def launcher(request):
 def bundled(launcher):
     with Server(launcher) as server:
         yield server
+        assert "a convoy failed" not in server.log  # its callers are still answered, so only the log tells
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +44,7 @@ def zoo_folder(tmp_path_factory):
 def zoo(launcher, zoo_folder):
     with Server(launcher, models=zoo_folder, grpc_port=free_port(), admin_key="admin-secret") as server:
         yield server
+        assert "a convoy failed" not in server.log
 
 
 @pytest.fixture

@@ -26,28 +26,52 @@ def test_requests_share_a_run_and_each_gets_its_own_rows(zoo):
     assert runs < 8
 
 
+@pytest.mark.parametrize("height", [2, 2000])
 @pytest.mark.parametrize("form", ["json", "binary"])
-def test_many_alike_requests_each_get_their_own_reply_and_count(zoo, form):
-    """Twice, since a model's first run at a size teaches the server that it is quick enough for a convoy."""
-    path, rows = "/v2/models/double/infer", [np.full((2, 3), number**3, np.float32) for number in range(100)]
-    inputs = [{"name": "x", "datatype": "FP32", "shape": [2, 3], "parameters": {"binary_data_size": 24}}]
+def test_many_alike_requests_each_get_their_own_reply_and_count(zoo, form, height):
+    """Again and again, since each run teaches the server that a larger one is quick enough for a convoy."""
+    path, size = "/v2/models/double/infer", 12 * height
+    rows = [np.arange(3 * height, dtype=np.float32).reshape(-1, 3) + number**3 for number in range(100)]
+    inputs = [{"name": "x", "datatype": "FP32", "shape": [height, 3], "parameters": {"binary_data_size": size}}]
     header = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
     requests = [
-        request(path, json.dumps({"inputs": [tensor(each.ravel().tolist(), [2, 3])]}).encode())
+        request(path, json.dumps({"inputs": [tensor(each.ravel().tolist(), [height, 3])]}).encode())
         if form == "json"
         else request(path, header + each.tobytes(), f"Inference-Header-Content-Length: {len(header)}")
         for each in rows
     ]
-    for _ in range(2):
+    for _ in range(3):
         before = zoo.get("/v2/models/double/stats").json()["model_stats"][0]
         replies = zoo.raw_at_once(requests)
-        found = [first_output(r) if form == "json" else np.frombuffer(r.content[-24:], np.float32) for r in replies]
+        found = [first_output(r) if form == "json" else np.frombuffer(r.content[-size:], np.float32) for r in replies]
         assert np.array_equal(found, [2 * each.ravel() for each in rows])
         assert len({reply.headers["x-request-id"] for reply in replies}) == 100
         after = zoo.get("/v2/models/double/stats").json()["model_stats"][0]
-        assert after["inference_count"] - before["inference_count"] == 200
+        assert after["inference_count"] - before["inference_count"] == 100 * height
         assert after["inference_stats"]["success"]["count"] - before["inference_stats"]["success"]["count"] == 100
         time.sleep(PAUSE_SECONDS)
+
+
+def test_alike_requests_are_each_classified_by_their_own_scores(zoo):
+    """The output is flat, with one score a row, so a merged one would be ranked across callers."""
+    outputs = [{"name": "y", "parameters": {"classification": 1}}]
+    requests = [{"inputs": [tensor([n] * 3 + [0] * 3, [2, 3])], "outputs": outputs} for n in range(1, 7)]
+    alone = [first_output(zoo.post("/v2/models/sum-of-row/infer", json=each)) for each in requests]
+    assert len({best for (best,) in alone}) == 6
+    for _ in range(3):
+        time.sleep(PAUSE_SECONDS)
+        assert [first_output(reply) for reply in together(zoo, "sum-of-row", *requests)[0]] == alone
+
+
+def test_a_backlog_of_alike_requests_is_answered_whole_and_then_holds_no_memory(bundled):
+    """More work than one turn of the loop takes."""
+    random, path = np.random.default_rng(0), "/v2/models/digits-cnn/infer"
+    batches = random.integers(2, size=(40, 20 * 784)).tolist()
+    bodies = [{"inputs": [tensor(batch, [20, 784], "pixels")]} for batch in batches]
+    alone = [first_output(bundled.post(path, json=body)) for body in bodies]
+    for _ in range(3):
+        assert np.allclose([first_output(reply) for reply in bundled.at_once(path, bodies)], alone, atol=1e-5)
+    assert bundled.metric("ranvier_buffered_bytes") == 0
 
 
 def test_task_requests_that_arrive_together_keep_their_own_inputs_options_and_errors(bundled):
@@ -114,7 +138,7 @@ def test_a_large_request_to_such_a_model_is_not_split(zoo):
 def test_the_batch_limit_counts_rows(zoo):
     replies, runs = together(zoo, "double", *[tensor([1] * 120, [40, 3])] * 5)
     assert np.shape([first_output(reply) for reply in replies]) == (5, 120)
-    assert runs == 5
+    assert runs >= 200 / 64
 
 
 @pytest.mark.parametrize(

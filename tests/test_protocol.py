@@ -189,6 +189,30 @@ def test_a_large_request_is_answered_whole(zoo):
     assert first_output(zoo.infer("double", tensor(rows.tolist(), [200_000, 3]))) == (2 * rows).tolist()
 
 
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (",7,8,9", None),
+        (",7,8", "299,999 elements"),
+        (",7,8,9,10", "300,001 elements"),
+        (",7,8,9,", "not valid JSON"),
+        (",7,8,9" + " " * 300_000 + ",", "not valid JSON"),
+        (",7,,8,9", "not valid JSON"),
+        (",7,8,1e39", "out of range"),
+        (',7,8,"9"', "a string"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_long_list_of_numbers_is_checked_to_its_end(zoo, ending, words):
+    numbers = list(range(299_997))
+    body = json.dumps({"inputs": [tensor(numbers, [100_000, 3])]}).replace("299996]", f"299996{ending}]")
+    reply = zoo.post("/v2/models/double/infer", content=body)
+    if words:
+        assert_refused(reply, 400, words)
+    else:
+        assert first_output(reply) == [2 * number for number in (*numbers, 7, 8, 9)]
+
+
 def test_a_request_s_timeout_stops_its_run(zoo):
     reply = zoo.infer("endless", tensor([10**12], [], datatype="INT64"), parameters={"timeout": 100_000})
     assert_refused(reply, 504, "0.1 s")

@@ -67,6 +67,7 @@ ZOO = {
         "(float[N,3] x, float[N,3] other) => (float[N,3] sum, float[N,3] ratio)",
         "sum = Add(x, other) ratio = Div(x, other)",
     ),
+    "sum-of-row": graph("(float[N,3] x) => (float[N] y)", "y = ReduceSum<keepdims=0>(x, axes)", axes=np.array([1])),
     "lookup": graph(
         "(int64[N,1] x) => (float[N,1] y)", "y = Gather(table, x)", table=np.arange(10, dtype=np.float32) * 10
     ),

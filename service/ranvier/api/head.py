@@ -14,11 +14,18 @@ if TYPE_CHECKING:
 
 
 class Answers(NamedTuple):
-    """To the next few requests of a convoy, which shared a run."""
+    """To the next few requests of a convoy, which were run together."""
 
     served: Served
     replies: list[tuple[bytes, bytes]]  # each a body and its header lines
     run_seconds: float
+
+
+class Together(NamedTuple):
+    """How a route answers a convoy."""
+
+    answer: "Callable[[Engine, Head, list[bytes]], Iterator[Answers]]"
+    longest_body: int  # that it reads quickly enough to stay on the loop
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Route:
     reply: Any = None
     files: tuple[str, ...] = ()  # other media types that its body may have
     check_room: "Callable[[Exchange], None] | None" = None  # lets overload be refused before the body is read
-    together: "Callable[[Engine, Head, list[bytes]], Iterator[Answers]] | None" = None  # for a convoy
+    together: Together | None = None
 
 
 @dataclass(frozen=True, slots=True)

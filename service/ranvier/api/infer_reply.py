@@ -1,13 +1,12 @@
 """Writes the Open Inference Protocol's REST reply. All but its data is made once, for replies of one shape."""
 
 from collections.abc import Callable
-from itertools import repeat
 from typing import Any, NamedTuple
 
 from ranvier.api.exchange import JSON
 from ranvier.api.infer_request import Plan
 from ranvier.api.inference import classify
-from ranvier.api.json_codec import encode
+from ranvier.api.json_codec import encode, encode_parts
 from ranvier.api.raw_codec import to_raws
 from ranvier.engine.served import Served
 from ranvier.runtime.signature import DATATYPES, Array, Shape
@@ -42,13 +41,10 @@ def write_replies(
                 [b"%d" % len(raw) for raw in raws] if array.dtype.kind == "O" else [b"%d" % len(raws[0])] * requests
             )
         else:
-            fields.append(list(map(dump, array.reshape(requests, array.size // requests))))
+            fields.append([dump(array.ravel())] if requests == 1 else encode_parts(array, requests))
     frame = plan.last_frame
     if frame is None or frame.shapes != shapes:
         frame = plan.last_frame = _Frame(shapes, _template(served, plan, arrays))
-    if len(binary) == len(outputs) and all(array.dtype.kind != "O" for array in arrays):  # one header serves them all
-        header = frame.template % tuple([field[0] for field in fields])
-        return list(zip(map(b"".join, zip(repeat(header), *binary)), repeat(_BINARY % len(header))))
     headers = map(frame.template.__mod__, zip(*fields, strict=True))
     if binary:
         return [(b"".join(parts), _BINARY % len(parts[0])) for parts in zip(headers, *binary, strict=True)]

@@ -7,7 +7,7 @@ import math
 import secrets
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 from pydantic import ValidationError
@@ -20,7 +20,7 @@ from ranvier.errors import BadInput, RanvierError, TooLarge, describe
 from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Demand, Signature, Tensors
 
 _LARGEST_ENVELOPE = 1 << 16  # bytes of names, shapes and parameters; this bounds the caches too
-_MARKER = b'["%b"]' % secrets.token_hex(8).encode()
+_MARKER = b'"%b"]' % secrets.token_hex(8).encode()
 
 
 @dataclass(eq=False, slots=True)
@@ -36,16 +36,43 @@ class Plan:
 Request: TypeAlias = tuple[Plan, Tensors, str | None]  # the last is its id
 
 
+class Envelope(NamedTuple):
+    """All of a request with one input, except for that input's data: raw bytes, or one flat list of numbers."""
+
+    plan: Plan
+    request_id: str | None
+    before: bytes  # a list's opening bracket included
+    after: bytes = b""
+
+    def read(self, bodies: list[bytes]) -> Tensors | None:
+        """Their rows, end to end. None unless each is valid, and in this very envelope."""
+        (((name, datatype, shape), size),) = self.plan.inputs
+        before, after, start = self.before, self.after, len(self.before)
+        if len(bodies) > 1:
+            shape = (len(bodies) * shape[0], *shape[1:])
+        if size is not None:
+            raws = [
+                memoryview(body)[start:] for body in bodies if len(body) == start + size and body.startswith(before)
+            ]
+            return {name: from_raw(b"".join(raws), datatype, shape)} if len(raws) == len(bodies) else None
+        lists = [
+            body[start - 1 : stop]
+            for body in bodies
+            if body.startswith(before) and body[(stop := body.find(b"]", start) + 1) :] == after
+        ]
+        if len(lists) < len(bodies):
+            return None
+        array = read_flat_numbers(lists, self.plan.json_values, DTYPES[datatype])
+        return None if array is None else {name: array.reshape(shape)}
+
+
 def read_request(signature: Signature, body: bytes, header_length: bytes | None, most_values: int) -> Request:
     if header_length is None:
-        if request := _read_familiar_json(signature, body, most_values):
-            return request
+        envelope = envelope_of(signature, body, None, most_values)
+        if envelope and (rows := envelope.read([body])):
+            return envelope.plan, rows, envelope.request_id
         header, binary = body, memoryview(b"")
-    elif not header_length.isdigit() or len(header_length) > 20 or (size := int(header_length)) > len(body):
-        raise BadInput(
-            f"Inference-Header-Content-Length must be a number no greater than the body's {len(body):,} bytes"
-        )
-    elif size == 0:
+    elif (size := _header_size(header_length, body)) == 0:
         return _read_raw_form(signature, body)
     else:
         header, binary = body[:size], memoryview(body)[size:]
@@ -68,53 +95,36 @@ def read_request(signature: Signature, body: bytes, header_length: bytes | None,
     return plan, tensors, request_id
 
 
-def _read_familiar_json(signature: Signature, body: bytes, most_values: int) -> Request | None:
-    """The usual request: one flat list of numbers, in an envelope seen before. Anything else gives None."""
-    start, end = _first_list(body)
-    if not 0 < start < end or len(body) - end > _LARGEST_ENVELOPE or end - start > most_values:
-        return None
-    known = _envelope_around(signature, body[:start], body[end:])
-    if known is None:
-        return None
-    plan, request_id, (name, datatype, shape) = known
-    array = read_flat_numbers([body[start:end]], plan.json_values, DTYPES[datatype])
-    return None if array is None else (plan, {name: array.reshape(shape)}, request_id)
-
-
-def _first_list(body: bytes) -> tuple[int, int]:
+def envelope_of(signature: Signature, body: bytes, header_length: bytes | None, most_values: int) -> Envelope | None:
+    """None for any but the usual requests."""
+    if header_length is not None:
+        header = body[: _header_size(header_length, body)]
+        known = _binary_envelope(signature, header) if 0 < len(header) < min(len(body), _LARGEST_ENVELOPE) else None
+        return Envelope(known[0], known[1], header) if known and len(known[0].inputs) == 1 else None
     start = body.find(b"[", body.find(b'"data"', 0, _LARGEST_ENVELOPE), _LARGEST_ENVELOPE)
-    return start, body.find(b"]", start) + 1
+    end = body.find(b"]", start) + 1
+    if not 0 < start < end or len(body) - end > _LARGEST_ENVELOPE:
+        return None
+    envelope = _envelope_around(signature, body[: start + 1], body[end:])
+    return envelope if envelope and envelope.plan.json_values <= most_values else None
 
 
-def read_alike(signature: Signature, first: bytes, bodies: list[bytes], header_length: bytes | None) -> Tensors:
-    """The rows of requests that differ from the first, which is valid, only in the data of its one input."""
-    if header_length is None:
-        start, end = _first_list(first)
-        before, after = first[:start], first[end:]
-        known = _envelope_around(signature, before, after)
-        lists = [
-            body[start:stop]
-            for body in bodies
-            if body.startswith(before) and body[(stop := body.find(b"]", start) + 1) :] == after
-        ]
-        if known and len(lists) == len(bodies):
-            plan, _, (name, datatype, shape) = known
-            if (array := read_flat_numbers(lists, plan.json_values, DTYPES[datatype])) is not None:
-                return {name: array.reshape(len(bodies) * shape[0], *shape[1:])}
-    elif (header := first[: int(header_length)]) and (binary := _binary_envelope(signature, header)):
-        (((name, datatype, shape), _),) = binary[0].inputs
-        raws = [body[len(header) :] for body in bodies if len(body) == len(first) and body.startswith(header)]
-        return {name: from_raw(b"".join(raws), datatype, (len(bodies) * shape[0], *shape[1:]))}
-    raise BadInput("the requests are not alike")
+def _header_size(stated: bytes, body: bytes) -> int:
+    if not stated.isdigit() or len(stated) > 20 or (size := int(stated)) > len(body):
+        raise BadInput(
+            f"Inference-Header-Content-Length must be a number no greater than the body's {len(body):,} bytes"
+        )
+    return size
 
 
 @lru_cache(maxsize=256)
-def _envelope_around(signature: Signature, before: bytes, after: bytes) -> tuple[Plan, str | None, Input] | None:
-    """None unless the list that was cut out is the data of the one input, which a marker in its place proves."""
+def _envelope_around(signature: Signature, before: bytes, after: bytes) -> Envelope | None:
+    """None unless what was cut out is the data of the one input, which a marker in its place proves."""
     try:
         plan, request_id, entries = _read_envelope(signature, parse(before + _MARKER + after, 3 * _LARGEST_ENVELOPE))
-        ((tensor, byte_count),) = plan.inputs
-        return (plan, request_id, tensor) if byte_count is None and entries[0]["data"].mini == _MARKER else None
+        ((_, byte_count),) = plan.inputs
+        is_data = byte_count is None and entries[0]["data"].mini == b"[" + _MARKER
+        return Envelope(plan, request_id, before, after) if is_data else None
     except (RanvierError, ValueError, KeyError, AttributeError):
         return None
 

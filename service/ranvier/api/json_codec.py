@@ -2,6 +2,8 @@
 
 import math
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,12 @@ _WITH_ARRAYS = orjson.OPT_SERIALIZE_NUMPY
 _BUFFER_TYPES: dict[str, Any] = {"f": ("d", np.float64), "i": ("i", np.int64), "u": ("u", np.uint64)}
 _PYTHON_TYPES = {"f": (float, int, type(None)), "i": (int,), "u": (int,), "b": (bool,), "O": (str,)}
 _BYTES_AT_ONCE, _ITEMS_AT_ONCE, _NUMBERS_AT_ONCE = 1 << 20, 128, 50_000  # each holds the GIL for a millisecond or so
+_PIECE_BYTES = 1 << 18  # of a long list of numbers
 
 
 class _Kept(threading.local):
     def __init__(self) -> None:
-        self.parser: Any = simdjson.Parser()  # used again, which is safe while no view from it is kept
+        self.parser: Any = simdjson.Parser()  # used again, since a new one costs a microsecond
 
 
 _kept = _Kept()
@@ -38,8 +41,7 @@ def parse(body: bytes, most_values: int) -> Any:
     if len(body) > most_values:
         _check_count(body, most_values)
     try:
-        # A parser each time: one cannot be used again while a view from it is alive.
-        document = simdjson.Parser().parse(body)
+        document = _parsed(body)
     except (ValueError, RuntimeError) as error:
         hint = "; JSON has no NaN or Infinity, so write null" if b"NaN" in body or b"Infinity" in body else ""
         reason = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error)
@@ -47,6 +49,16 @@ def parse(body: bytes, most_values: int) -> Any:
     if not isinstance(document, JsonObject):
         raise BadInput("the body must be a JSON object")
     return document
+
+
+def _parsed(text: bytes) -> Any:
+    if len(text) > 2 * _PIECE_BYTES:  # a parser never gives memory back
+        return simdjson.Parser().parse(text)
+    try:
+        return _kept.parser.parse(text)
+    except RuntimeError:  # it refuses while a view of its last document is alive
+        _kept.parser = simdjson.Parser()
+        return _kept.parser.parse(text)
 
 
 def check_number_count(count: int, most: int) -> None:
@@ -81,27 +93,46 @@ def read_array(values: Any, dtype: np.dtype[Any], *, may_be_null: bool = True) -
     return narrow(array, dtype).reshape(shape)
 
 
+@np.errstate(over="raise")
 def read_flat_numbers(lists: list[bytes], length: int, dtype: np.dtype[Any]) -> Array | None:
     """Lists of that length with no inner closing bracket, end to end. None for all that `read_array` must look at."""
+    if not 0 < 2 * length < min(map(len, lists)):  # before any memory is spent on a length that is only claimed
+        return None
     try:
-        (buffer_type, wide), read = _BUFFER_TYPES[dtype.kind], _kept.parser.parse
-        buffers = [read(text).as_buffer(of_type=buffer_type) for text in lists]
-        if any(buffer.size != 8 * length for buffer in buffers):
-            return None
-        return narrow(np.frombuffer(b"".join(buffers) if len(buffers) > 1 else buffers[0], wide), dtype)
-    except (KeyError, TypeError, ValueError, RuntimeError, BadInput):
+        (buffer_type, wide), end = _BUFFER_TYPES[dtype.kind], 0
+        array = np.empty(len(lists) * length, dtype if dtype.kind == "f" else wide)
+        for count, text in enumerate(lists, start=1):
+            for piece in _in_pieces(text) if len(text) > _PIECE_BYTES else (text,):
+                numbers = np.frombuffer(_parsed(piece).as_buffer(of_type=buffer_type), wide)
+                start, end = end, end + len(numbers)
+                if start == end:  # a comma too many
+                    return None
+                array[start:end] = numbers
+            if end != count * length:
+                return None
+        return narrow(array, dtype)
+    except (KeyError, TypeError, ValueError, RuntimeError, FloatingPointError, BadInput):
         return None
 
 
-@np.errstate(over="raise")
+def _in_pieces(text: bytes) -> Iterator[bytes]:
+    """A long list as several. The parser takes ten times a text's size, and holds the GIL until it has done."""
+    start = 1
+    while len(text) - start > _PIECE_BYTES:
+        comma = text.rindex(b",", start, start + _PIECE_BYTES)
+        yield b"[%b]" % text[start:comma]
+        start = comma + 1
+    yield b"[" + text[start:]
+
+
 def narrow(array: Array, dtype: np.dtype[Any]) -> Array:
     """Casts, but refuses a number that would change by more than rounding."""
-    try:
+    if array.dtype == dtype:
+        return array
+    with suppress(FloatingPointError, OverflowError), np.errstate(over="raise"):
         narrowed = array.astype(dtype)
         if dtype.kind not in "iu" or np.array_equal(narrowed, array):
             return narrowed
-    except (FloatingPointError, OverflowError):
-        pass
     raise BadInput(f"a number is out of range for {DATATYPES[dtype]}")
 
 
@@ -145,6 +176,14 @@ def _kind_of(item: object) -> str:
 def encode(document: Any) -> bytes:
     """NaN and infinity become `null`."""
     return orjson.dumps(document, _as_list, _WITH_ARRAYS)
+
+
+def encode_parts(array: Array, parts: int) -> list[bytes]:
+    """Its elements, shared out evenly as flat lists."""
+    rows = array.reshape(parts, array.size // parts)
+    if array.dtype.kind == "O":  # a string may hold anything
+        return list(map(encode, rows))
+    return [row[1:] + b"]" for row in encode(rows).split(b"]")[:parts]]
 
 
 def encode_in_slices(document: Any) -> bytes:

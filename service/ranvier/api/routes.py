@@ -10,7 +10,7 @@ from ranvier.api import model_routes as models
 from ranvier.api import schemas
 from ranvier.api import service_routes as service
 from ranvier.api.exchange import Exchange
-from ranvier.api.head import Route
+from ranvier.api.head import Route, Together
 from ranvier.api.infer_route import check_room, infer, infer_together
 from ranvier.api.openapi import results_of
 from ranvier.api.task_request import DIGITS, FRENCH, IMAGES, QUERIES, ROWS, TEXTS, WORDS, InputKind
@@ -30,7 +30,7 @@ _REPOSITORY = "/v2/repository/models/{name}"
 
 def _task(path: str, task: str, kind: InputKind, result: type[BaseModel], summary: str) -> Route:
     handler = TaskRoute(task, kind, can_draw=issubclass(result, schemas.Drawing))
-    together = handler.together if task in _QUICK_TASKS else None
+    together = Together(handler.together, 1 << 16) if task in _QUICK_TASKS else None
     return Route(
         "POST", path, handler, summary, "key", kind.schema, results_of(result), kind.media_types, together=together
     )
@@ -72,7 +72,7 @@ ROUTES = [
         request=schemas.InferRequest,
         reply=schemas.InferReply,
         check_room=check_room,
-        together=infer_together,
+        together=Together(infer_together, 1 << 18),
     ),
     *_per_model("GET", "", models.metadata, "Describe a model's inputs and outputs"),
     *_per_model("GET", "/ready", models.model_ready, "Whether a model takes requests"),

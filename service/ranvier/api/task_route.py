@@ -18,7 +18,8 @@ from ranvier.engine.offload import QUICK_SECONDS
 from ranvier.engine.served import Served
 from ranvier.errors import BadInput, RanvierError
 from ranvier.inputs.images import encode_png
-from ranvier.runtime.batcher import INLINE_SECONDS, NotAtOnce
+from ranvier.runtime.batcher import NotAtOnce
+from ranvier.runtime.pace import INLINE_SECONDS
 from ranvier.tasks.base import Options, Result, Task, is_answer
 
 _PNG = b"content-type: image/png\r\n"
@@ -42,8 +43,9 @@ class TaskRoute:
         calls = (read_call(self.kind, head, body, engine.settings) for body in bodies)
         for options, alike in groupby(calls, key=itemgetter(1)):
             served = engine.only_version(options.model or engine.catalogue.default_model(self.task), options.version)
-            task = served.tasks[self.task]
-            for requests in _in_runs(task, (inputs for inputs, _ in alike), served.batch_rows):
+            if (task := served.tasks.get(self.task)) is None:
+                raise NotAtOnce
+            for requests in _in_runs(task, (inputs for inputs, _ in alike), served.batcher.pace.rows_at_once):
                 work = task.plan([task.read(given) for inputs in requests for given in inputs], options)
                 if work.finish_seconds > INLINE_SECONDS:
                     raise NotAtOnce
@@ -64,7 +66,7 @@ class TaskRoute:
 
 
 def _in_runs(task: Task[Any], requests: Iterable[list[Any]], most_inputs: int) -> Iterator[list[list[Any]]]:
-    """As many requests at a time as one run holds, and as are quick to read."""
+    """As many requests at a time as are quick to read and to run."""
     chosen: list[list[Any]] = []
     count, cost = 0, 0.0
     for inputs in requests:

@@ -21,6 +21,11 @@ ABANDONED = 499  # the status that nginx logs for a caller who left
 USABLE_REQUEST_ID = re.compile(rb"[\w.:/+=@-]{1,128}")  # a caller's own id goes into headers and logs
 
 
+def log_fault(work: str, error: Exception) -> None:
+    """Without the exception's message, which may quote the caller's data."""
+    log.error("%s failed with %s\n%s", work, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+
+
 class Ledger:
     """What all the calls in one worker share."""
 
@@ -66,9 +71,7 @@ class Call:
 
     def fail(self, error: Exception) -> None:
         if not isinstance(error, RanvierError):
-            # Without the exception's message, which may quote the caller's data.
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            log.error("request %s failed with %s\n%s", self.request_id.decode(), type(error).__name__, frames)
+            log_fault(f"request {self.request_id.decode()}", error)
         error.__traceback__ = error.__context__ = None  # their frames hold the body, in a cycle
         if not self.gone:
             self.refuse(error if isinstance(error, RanvierError) else Internal("internal error; it is in the log"))

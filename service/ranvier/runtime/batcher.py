@@ -12,13 +12,15 @@ from time import monotonic, thread_time
 from typing import Protocol
 
 from ranvier.errors import Unavailable
-from ranvier.runtime.merging import Outcome, check_rows, in_parts, join_parts, run_merged
+from ranvier.runtime.merging import Outcome, has_rows, in_parts, join_parts, rows_in, run_merged
 from ranvier.runtime.model import Model
+from ranvier.runtime.pace import INLINE_SECONDS, Pace, Size
 from ranvier.runtime.relay import Relay
 from ranvier.runtime.session import stop_switch
 from ranvier.runtime.signature import Array, Demand, Tensors
 
-INLINE_SECONDS = 0.005  # a shorter run stays on the loop, since the hop to a thread would cost a good part of it
+BRIEF_WAIT_SECONDS = 0.05  # with a longer backlog all work goes through the queue, which sheds load
+SMALLEST_PART = 50_000  # elements; splitting a request finer would cost more than it saves
 PATIENT_JOBS = 64  # this many may always wait, however slow the model
 
 
@@ -62,20 +64,26 @@ class Batcher:
         self._model, self._limits, self._threads, self._on_run = model, limits, threads, on_run
         self._groups: dict[Hashable, deque[Job]] = {}  # they take turns
         self.waiting = 0
-        self._room = limits.jobs
         self._is_active = False  # a flush is scheduled, or a run is on a thread
+        self._is_on_thread = False
         self._is_behind = False  # jobs are outlasting the turn of the loop in which they came
-        self._inline_elements = 0.0  # the largest input that measurements say is quick enough
-        self._job_seconds = 0.0
+        self.pace = Pace()
 
     def admit(self) -> None:
-        if self.waiting >= self._room:
+        is_too_late = self.waiting >= PATIENT_JOBS and self._backlog_seconds > self._limits.wait_seconds
+        if is_too_late or self.waiting >= self._limits.jobs:
             raise Unavailable(f"model '{self._model.name}' has a full queue; try again shortly")
+
+    @property
+    def _backlog_seconds(self) -> float:
+        return self.waiting * self.pace.job_seconds
 
     def submit(self, tensors: Tensors, demand: Demand, caller: Caller, done: Callable[[list[Array]], None]) -> None:
         if demand.rows > self._limits.rows and demand.group is not None:
-            parts = in_parts(tensors, demand, self._limits.rows, strict=self._limits.is_strict)
-            if len(parts) > 1:
+            rows = self._limits.rows
+            if not self._limits.is_strict:
+                rows = max(rows, SMALLEST_PART * demand.rows // max(1, demand.elements))
+            if len(parts := in_parts(tensors, rows)) > 1:
                 self.submit_in_turn(parts, demand.outputs, caller, lambda outputs: done(join_parts(outputs)))
                 return
         job = Job(tensors, demand, caller, done, monotonic())
@@ -110,21 +118,30 @@ class Batcher:
     def run_at_once(
         self, parts: Sequence[Tensors], outputs: tuple[str, ...], requests: int
     ) -> tuple[list[list[Array]], float]:
-        """Here and now, for that many requests, if nobody waits and it is known to be quick; with its seconds."""
+        """Here and now, for that many requests, if the queue is short and it is known to be quick; with its seconds."""
         model = self._model
         demands = [model.signature.demand_of(part, outputs) for part in parts]
-        elements = sum([demand.elements for demand in demands])
-        is_odd = any(demand.group is None or demand.rows > self._limits.rows for demand in demands)
-        if is_odd or self._is_behind or elements > self._inline_elements or model.has_unbounded_cost:
+        rows, elements = sum([each.rows for each in demands]), sum([each.elements for each in demands])
+        is_busy = self._is_on_thread or self._backlog_seconds > BRIEF_WAIT_SECONDS
+        is_slow = model.has_unbounded_cost or not self.pace.allows_at_once(elements)
+        if is_busy or is_slow or any(demand.group is None for demand in demands):
             raise NotAtOnce
+        most = self._limits.rows if self._limits.is_strict else max(self._limits.rows, rows // requests)
         started, processor_started = monotonic(), thread_time()
-        results = [model.session.run(outputs, part) for part in parts]
+        results = [join_parts([self._run_here(piece, outputs) for piece in in_parts(part, most)]) for part in parts]
         seconds = monotonic() - started
-        for demand, result in zip(demands, results, strict=True):
-            check_rows(result, demand.rows)
-            self._on_run(demand.rows, seconds / len(demands))
-        self._learn(requests, elements, thread_time() - processor_started, seconds)
+        if parts:
+            size = Size(requests, rows, elements, _elements_in(results))
+            self.pace.learn(size, thread_time() - processor_started, seconds)
         return results, seconds
+
+    def _run_here(self, tensors: Tensors, outputs: tuple[str, ...]) -> list[Array]:
+        rows, started = rows_in(tensors), monotonic()
+        results = self._model.session.run(outputs, tensors)
+        if not has_rows(results, rows):
+            raise NotAtOnce
+        self._on_run(rows, monotonic() - started)
+        return results
 
     def _flush(self) -> None:
         turn_ends = monotonic() + INLINE_SECONDS
@@ -137,7 +154,7 @@ class Batcher:
             jobs, elements = self._take(started)
             if not jobs:
                 continue
-            if elements > self._inline_elements or self._model.has_unbounded_cost:
+            if elements > self.pace.inline_elements or self._model.has_unbounded_cost:
                 self._run_on_thread(jobs, elements, started)
                 return
             self._deliver(jobs, elements, started, *self._run(jobs))
@@ -163,7 +180,7 @@ class Batcher:
         return jobs, elements
 
     def _run(self, jobs: list[Job], switch: object = None) -> tuple[list[Outcome], float]:
-        started = thread_time()  # processor time, so that being descheduled does not make the model look slow
+        started = thread_time()
         outcomes = run_merged(self._model.session, jobs, switch)
         return outcomes, thread_time() - started
 
@@ -171,12 +188,14 @@ class Batcher:
         self._fall_behind()
         for job in jobs:
             job.caller.watch_deadline()
+        self._is_on_thread = True
         loop, switch = asyncio.get_running_loop(), stop_switch()
         last_deadline = max(job.caller.deadline for job in jobs)
         stopper = loop.call_later(last_deadline - started + 0.01, setattr, switch, "terminate", True)
 
         def resume(run: asyncio.Future[tuple[list[Outcome], float]]) -> None:
             stopper.cancel()
+            self._is_on_thread = False
             self._deliver(jobs, elements, started, *run.result())
             self._flush()
 
@@ -190,10 +209,10 @@ class Batcher:
                     job.caller.watch_deadline()
 
     def _deliver(self, jobs: list[Job], elements: int, started: float, outcomes: list[Outcome], cost: float) -> None:
-        seconds = monotonic() - started
-        self._on_run(sum([job.demand.rows for job in jobs]), seconds)
+        rows, seconds = sum([job.demand.rows for job in jobs]), monotonic() - started
+        self._on_run(rows, seconds)
         if not isinstance(outcomes[0], Exception):  # a failure is quick, and says nothing about the cost
-            self._learn(len(jobs), elements, cost, seconds)
+            self.pace.learn(Size(len(jobs), rows, elements, _elements_in(outcomes)), cost, seconds)
         for job, outcome in zip(jobs, outcomes, strict=True):
             caller = job.caller
             if caller.gone:
@@ -208,9 +227,6 @@ class Batcher:
             except Exception as error:  # one caller's fault must not reach the next
                 caller.fail(error)
 
-    def _learn(self, jobs: int, elements: int, cost: float, seconds: float) -> None:
-        affordable = elements * min(2.0, INLINE_SECONDS / (cost + 1e-9))  # at most doubled: cost may be quadratic
-        self._inline_elements = (max if cost < INLINE_SECONDS else min)(self._inline_elements, affordable)
-        self._job_seconds += 0.2 * (seconds / jobs - self._job_seconds)
-        in_time = int(self._limits.wait_seconds / (self._job_seconds + 1e-9))
-        self._room = min(self._limits.jobs, max(PATIENT_JOBS, in_time))
+
+def _elements_in(outcomes: Sequence[Outcome]) -> int:
+    return sum([output.size for outcome in outcomes if not isinstance(outcome, Exception) for output in outcome])

@@ -10,8 +10,6 @@ from ranvier.runtime.signature import Array, Demand, Tensors
 
 Outcome: TypeAlias = list[Array] | Exception
 
-SMALLEST_PART = 50_000  # elements; splitting finer would cost more than it saves
-
 
 class Request(Protocol):
     @property
@@ -43,23 +41,24 @@ def _split(outputs: list[Array], requests: Sequence[Request]) -> list[Outcome]:
         stop = start + request.demand.rows
         outcomes.append([outputs[0][start:stop]] if len(outputs) == 1 else [output[start:stop] for output in outputs])
         start = stop
-    check_rows(outputs, start)
+    if not has_rows(outputs, start):
+        raise ValueError("an output does not have one row for each input row")
     return outcomes
 
 
-def check_rows(outputs: list[Array], rows: int) -> None:
-    if any(len(output) != rows for output in outputs):
-        raise ValueError("an output does not have one row for each input row")
+def has_rows(outputs: list[Array], rows: int) -> bool:
+    return all(output.shape[:1] == (rows,) for output in outputs)
 
 
-def in_parts(tensors: Tensors, demand: Demand, rows: int, *, strict: bool) -> list[Tensors]:
-    """A large request in runs of about `rows`, which bounds the memory and the time of each."""
-    if not strict:
-        rows = max(rows, SMALLEST_PART * demand.rows // max(1, demand.elements))
-    return [
-        {name: array[start : start + rows] for name, array in tensors.items()} for start in range(0, demand.rows, rows)
-    ]
+def rows_in(tensors: Tensors) -> int:
+    return len(next(iter(tensors.values())))
+
+
+def in_parts(tensors: Tensors, rows: int) -> list[Tensors]:
+    """Runs of at most that many rows, which bounds the memory and the time of each."""
+    starts = range(0, rows_in(tensors), rows)
+    return [{name: array[start : start + rows] for name, array in tensors.items()} for start in starts]
 
 
 def join_parts(parts: list[list[Array]]) -> list[Array]:
-    return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    return parts[0] if len(parts) == 1 else [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
+from weakref import WeakValueDictionary
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE
@@ -29,15 +30,14 @@ _LENGTH = re.compile(rb"\r\ncontent-length:[^\r]*", re.IGNORECASE)
 def lane_for(gateway: Gateway) -> Callable[..., "Lane"]:
     """The protocol factory. Clients repeat their heads byte for byte, so each is parsed only once."""
 
+    convoys: WeakValueDictionary[bytes, Convoy] = WeakValueDictionary()  # heads that differ only in length share one
+
     @lru_cache(maxsize=1024)
     def read(raw: bytes) -> tuple[Head | None, Convoy | None]:
         head = read_head(gateway, raw)
-        return head, convoy_for(_LENGTH.sub(b"", raw)) if head and can_travel_together(head) else None
-
-    @lru_cache(maxsize=256)
-    def convoy_for(without_length: bytes) -> Convoy | None:
-        head = read_head(gateway, without_length)
-        return Convoy(gateway, head) if head else None
+        if head and can_travel_together(head):
+            return head, convoys.setdefault(_LENGTH.sub(b"", raw), Convoy(gateway, head))
+        return head, None
 
     return partial(Lane, gateway, read)
 
@@ -113,9 +113,8 @@ class Lane(GuardedProtocol):
             super().data_received(data)
             return
         end = start + head.length
-        if convoy and end == len(data) and convoy.is_open:
+        if convoy and end == len(data) and convoy.join(self, data[start:]):
             self._unread, self._in_convoy = b"", head
-            convoy.join(self, data[start:])
             return
         self._unread, self._missing = data[end:], max(0, end - len(data))
         exchange = self._exchange = Exchange(self.gateway, head, self.send)
