@@ -1,6 +1,7 @@
 """What the benchmark asks of each server, and how it checks the answers first."""
 
 import json
+import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ import onnxruntime
 from loadtest import drivers
 from loadtest.contenders import RANVIER, UNDER_BENTOML, Contender, Spacy, model_file
 from loadtest.drivers import Measurement, Request
+from loadtest.floor import Floor
 from ranvier.protocol import message_class
 from ranvier.runtime.signature import Array
 from ranvier_training.datasets import mnist, scans, treebank
 
-BARE, SPACY = "bare ONNX Runtime", "spaCy, in-process"
+BARE, FLOOR, SPACY = "bare ONNX Runtime", "sockets alone", "spaCy, in-process"
 BODIES = 256
 SENTENCES_A_TEXT = 10
 
@@ -65,12 +67,14 @@ def workloads(contenders: Sequence[Contender], spacy: Spacy | None, device: str)
     yield Workload("MLP, 1 row binary, 64 connections", 2, entries(as_binary, 1, 64))
     yield Workload("MLP, 64 rows JSON, 16 connections", 3, entries(as_json, 64, 16))
     bare = Entry(BARE, partial(_bare, "digits-mlp", 64, 64, device))
-    yield Workload("MLP, 64 rows binary, 16 connections", 0.8, [*entries(as_binary, 64, 16), bare], BARE)
+    floor = _floor_entry("digits-mlp", 64, 64, 16, device)
+    yield Workload("MLP, 64 rows binary, 16 connections", 0.8, [*entries(as_binary, 64, 16), bare, floor], BARE)
     yield Workload("MLP, 1 row JSON, 1 connection: median latency", 1, entries(as_json, 1, 1), unit="µs")
     for rows, title in ((1, "1 row"), (16, "16 rows")):
         cnn = _tensor_entry(ranvier, "binary", "/v2/models/digits-cnn/infer", "digits-cnn", rows, 64)
         bare_cnn = [Entry(BARE, partial(_bare, "digits-cnn", size, rows, device)) for size in (8, 16, 32, 64)]
-        yield Workload(f"CNN, {title} binary, 64 connections", 0.85, [cnn, *bare_cnn], BARE)
+        floors = [_floor_entry("digits-cnn", rows, size, 64, device) for size in (16, 32)]
+        yield Workload(f"CNN, {title} binary, 64 connections", 0.85, [cnn, *bare_cnn, *floors], BARE)
     for form, title in (("pixels", "28x28 pixels"), ("picture", "a 100-pixel PNG scan")):
         classifiers = [_digit_entry(contender, form) for contender in contenders if form in contender.paths]
         yield Workload(f"`/v1/digits/classify`, {title}", 3, classifiers)
@@ -108,15 +112,36 @@ def _bare(model: str, rows: int, rows_a_request: int, device: str, seconds: int)
     return Measurement(runs * rows / rows_a_request / elapsed)
 
 
+def _floor_entry(model: str, rows: int, batch_rows: int, connections: int, device: str) -> Entry:
+    requests = [tensor_request("binary", "/", batch) for batch in _batches(rows)]
+    floor = Floor(_session(model, device), len(requests[0].on_the_wire()), rows, batch_rows)
+
+    def check() -> None:
+        with floor.serving() as port, socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(requests[0].on_the_wire())
+            answer = np.frombuffer(connection.recv(1 << 16).partition(b"\r\n\r\n")[2], np.float32)
+        _check_answer(FLOOR, model, _batches(rows)[0], answer)
+
+    def trial(seconds: int) -> Measurement:
+        with floor.serving() as port:
+            return drivers.wrk(f"http://127.0.0.1:{port}", requests, connections, seconds)
+
+    return Entry(FLOOR, trial, check=check)
+
+
+def _check_answer(name: str, model: str, batch: Array, answer: Array) -> None:
+    expected = _session(model).run(["probabilities"], {"pixels": batch})[0].ravel()
+    if not np.allclose(answer[: expected.size], expected, atol=0.01):
+        raise RuntimeError(f"{name} gives a wrong answer with {model}")
+
+
 def _tensor_entry(contender: Contender, form: str, path: str, model: str, rows: int, connections: int) -> Entry:
     batches = _batches(rows)
     requests = [tensor_request(form, path, batch) for batch in batches]
 
     def check() -> None:
         for request, batch in list(zip(requests, batches, strict=True))[:3]:
-            expected = _session(model).run(["probabilities"], {"pixels": batch})[0].ravel()
-            if not np.allclose(_probabilities(contender, form, request)[: expected.size], expected, atol=0.01):
-                raise RuntimeError(f"{contender.name} gives a wrong answer on {path}")
+            _check_answer(contender.name, model, batch, _probabilities(contender, form, request))
 
     trial = partial(drivers.wrk, contender.url, requests, connections)
     if form == "grpc":
