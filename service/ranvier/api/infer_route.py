@@ -17,7 +17,7 @@ from ranvier.runtime.signature import Array
 
 # Up to these sizes, any body is read and any reply written well within the time for inline work.
 _FEW_BYTES, _FEW_ELEMENTS = 16_384, 4096
-_BYTES_AT_ONCE = 1 << 20  # of a convoy's bodies
+_BYTES_AT_ONCE = 1 << 21  # of a convoy's bodies
 
 
 def check_room(exchange: Exchange) -> None:
