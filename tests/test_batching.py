@@ -135,6 +135,14 @@ def test_a_large_request_to_such_a_model_is_not_split(zoo):
     assert first_output(zoo.infer("running-sum", tensor([1] * 150_000, [50_000, 3])))[-1] == 50_000
 
 
+def test_long_sequences_are_merged_only_up_to_a_budget_of_words(bundled):
+    """Sixty sequences of 120 words would fit the limit on rows, but not the processor's cache."""
+    before = bundled.metric("ranvier_batch_rows_count", model="ner-transformer")
+    replies = bundled.at_once("/v1/text/tag", [{"tokens": [["word"] * 120], "model": "ner-transformer"}] * 60)
+    assert [len(reply.json()["results"][0]["tokens"]) for reply in replies] == [120] * 60
+    assert 3 <= bundled.metric("ranvier_batch_rows_count", model="ner-transformer") - before < 60
+
+
 def test_the_batch_limit_counts_rows(zoo):
     replies, runs = together(zoo, "double", *[tensor([1] * 120, [40, 3])] * 5)
     assert np.shape([first_output(reply) for reply in replies]) == (5, 120)

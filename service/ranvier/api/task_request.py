@@ -24,7 +24,7 @@ from ranvier.tasks.base import Options
 
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1000}[{\[]")
 _TEXTS_START = re.compile(rb'\s{0,100}{\s{0,100}"(?:texts|tokens|model|version|attention|preview|beam)"\s{0,100}:')
-_FLOAT, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_DOUBLE = np.dtype(np.float64)  # as parsed: a task checks the range, and casts all its inputs at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,12 +128,12 @@ def read_options(pairs: Iterable[tuple[str, Any]]) -> Options:
 
 
 def _numbers(value: Any) -> Array:
-    return read_array(value, _FLOAT, may_be_null=False)
+    return read_array(value, _DOUBLE, may_be_null=False)
 
 
 def _image(value: Any) -> ImageFile | Array:
     if isinstance(value, JsonArray):
-        return read_array(value, _DOUBLE, may_be_null=False)  # as parsed, since the task rounds them to bytes
+        return _numbers(value)
     if not isinstance(value, str):
         raise BadInput(
             "an image must be a base64 string, a data: URL or a list of pixels; for one image, list it alone"

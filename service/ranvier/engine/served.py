@@ -1,5 +1,6 @@
 """One version of a model, with its queue, its tasks and its metrics."""
 
+import math
 from concurrent.futures import Executor
 from typing import Any
 
@@ -15,6 +16,7 @@ from ranvier.tasks.base import Result, Task, is_answer
 
 CPU_BATCH_ROWS = 64  # past this, a small network gets no faster for each row
 CACHED_BATCH_ROWS = 16
+CPU_BATCH_POSITIONS = 1024  # past this, a Transformer leaves the cache and takes up to three times as long a word
 CUDA_BATCH_ROWS = 1024
 SHORTEST_TIMED_RUN = 2e-4  # seconds; below this, the call itself is the cost
 LONGEST_TIMED_RUN = 5e-3  # above this, timing would delay the start
@@ -32,7 +34,8 @@ class Served:
         is_cuda = model.session.provider == CUDA
         strict_rows = stated_rows or (CACHED_BATCH_ROWS if not is_cuda and _likes_small_batches(model) else None)
         self.batch_rows = strict_rows or (CUDA_BATCH_ROWS if is_cuda else CPU_BATCH_ROWS)
-        limits = Limits(self.batch_rows, bool(strict_rows), settings.max_queue, settings.max_wait_seconds)
+        positions = math.inf if is_cuda or stated_rows else CPU_BATCH_POSITIONS
+        limits = Limits(self.batch_rows, bool(strict_rows), positions, settings.max_queue, settings.max_wait_seconds)
         self.batcher = Batcher(model, limits, threads, self.metrics.count_run)
 
     def counted(self, task: Task[Any], results: list[Result]) -> list[Result]:

@@ -55,6 +55,7 @@ class Job:
 class Limits:
     rows: int  # in one run
     is_strict: bool  # whether a single request is split to that many rows even where they are tiny
+    positions: float  # past which a run that is already slow takes no more requests
     jobs: int  # waiting
     wait_seconds: float
 
@@ -164,17 +165,20 @@ class Batcher:
         key = next(iter(self._groups))
         group = self._groups.pop(key)
         jobs: list[Job] = []
-        rows = elements = 0
-        budget = 0 if key is None else self._limits.rows
-        while group and (not jobs or rows + group[0].demand.rows <= budget > 0):
+        rows = elements = positions = 0
+        while group:
+            demand = group[0].demand
+            is_long = positions + demand.positions > self._limits.positions
+            is_slow = elements + demand.elements > self.pace.inline_elements
+            if jobs and (key is None or rows + demand.rows > self._limits.rows or (is_long and is_slow)):
+                break
             job = group.popleft()
             self.waiting -= 1
             if now > job.caller.deadline:
                 job.caller.time_out()
             elif not job.caller.gone:
                 jobs.append(job)
-                rows += job.demand.rows
-                elements += job.demand.elements
+                rows, elements, positions = rows + demand.rows, elements + demand.elements, positions + demand.positions
         if group:
             self._groups[key] = group
         return jobs, elements

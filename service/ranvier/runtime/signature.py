@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -53,6 +54,7 @@ class Demand(NamedTuple):
     rows: int
     elements: int
     group: Hashable | None  # requests of one group can run as one batch; None runs alone
+    positions: int = 0  # such as padded words: the rows times every other size that the first input leaves open
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +70,14 @@ class Signature:
         rows = shapes[0][0] if shapes and shapes[0] else 1
         if self.unmergeable or any(shape[0] != rows for shape in shapes):
             return Demand(outputs, rows, elements, None)
+        positions = math.prod([shapes[0][axis] for axis in self._open_axes])
         # Requests of other shapes run apart: padding them to match could change an answer.
-        return Demand(outputs, rows, elements, (outputs, *[shape[1:] for shape in shapes]))
+        return Demand(outputs, rows, elements, (outputs, *[shape[1:] for shape in shapes]), positions)
+
+    @cached_property
+    def _open_axes(self) -> list[int]:
+        first, *_ = self.inputs.values()
+        return [axis for axis, size in enumerate(first.stated_shape) if size == ANY_SIZE]
 
     def demand_of(self, tensors: Tensors, outputs: tuple[str, ...]) -> Demand:
         return self.demand([tensors[name].shape for name in self.inputs], outputs)

@@ -26,7 +26,7 @@ class ClassifyRows(Task[Array]):
         if given.shape != (self._width,):
             columns = f" ({', '.join(self.manifest.columns)})" if self.manifest.columns else ""
             raise BadInput(f"the row has shape {list(given.shape)}; expected {self._width} numbers{columns}")
-        if not np.abs(given).max() < 1e30:
+        if not abs(given.item(np.abs(given).argmax())) < 1e30:  # `max` takes four times as long on a short row
             raise BadInput("the row has a number that is missing or too large")
         return given
 
