@@ -89,9 +89,9 @@ class Engine:
         self._run_task(call, served, task, inputs, options, present_both, predict_again)
 
     def only_version(self, name: str, version: str | None) -> Served:
-        """For work that skips the queue, which a split of the traffic or a shortage of memory rules out."""
+        """For work that skips the queue, which split traffic, a backlog or a shortage of memory rules out."""
         served = self.catalogue.version(name, version) if version else self.catalogue.deployment(name).only
-        if served is None or self.ledger.bytes_held > self.ledger.byte_limit:
+        if served is None or served.batcher.is_busy or self.ledger.bytes_held > self.ledger.byte_limit:
             raise NotAtOnce
         return served
 

@@ -28,11 +28,14 @@ def handwriting(gray: Gray) -> Gray | None:
     """The pen's ink alone, at no more than the working size."""
     if max(gray.shape) <= THUMBNAIL_SIDE:
         return find_ink(gray)
-    scale = min(WORKING_SIDE / math.sqrt(gray.size), 4 * WORKING_SIDE / max(gray.shape))
-    if scale < 1:
+    if (scale := working_scale(*gray.shape)) < 1:
         gray = _resize(gray, scale)
     ink = find_ink(cv2.GaussianBlur(gray, (3, 3), 0))  # blurred against grain and dithering
     return None if ink is None else without_rules(without_specks(ink))
+
+
+def working_scale(height: int, width: int) -> float:
+    return min(WORKING_SIDE / math.sqrt(height * width), 4 * WORKING_SIDE / max(height, width))
 
 
 def frame(ink: Gray) -> Gray | None:

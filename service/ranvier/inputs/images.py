@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from ranvier.errors import BadInput
-from ranvier.inputs.digits import FRAME, WORKING_SIDE
+from ranvier.inputs.digits import FRAME, WORKING_SIDE, working_scale
 from ranvier.inputs.ink import Gray
 from ranvier.inputs.png import PlainPng, plain_png
 
@@ -41,7 +41,7 @@ class ImageFile:
         return image.width * image.height
 
     def decode(self) -> Gray:
-        """The picture as a viewer shows it: upright, and on a background where it is transparent."""
+        """The picture as a viewer shows it, upright and on a background, though smaller if it is large."""
         image, self._image = self._open(), None  # let go of it, or a request would hold all its pictures decoded
         try:
             if isinstance(image, PlainPng):
@@ -78,7 +78,13 @@ def _as_gray(image: Image.Image) -> Gray:
         return cv2.convertScaleAbs(deep, alpha=255 / brightest if not 1 < brightest < 256 else 1)
     if image.has_transparency_data:
         return _on_contrasting_background(image.convert("LA"))
-    return np.asarray(image.convert("L"))
+    return _reduced(image.convert("L"))
+
+
+def _reduced(gray: Image.Image) -> Gray:
+    """To no less than twice the working size. Pillow hands pixels over slowly, and holds the GIL meanwhile."""
+    factor = int(0.5 / working_scale(gray.height, gray.width))
+    return np.asarray(gray.reduce(factor) if factor > 1 else gray)
 
 
 def _on_contrasting_background(image: Image.Image) -> Gray:
@@ -89,7 +95,7 @@ def _on_contrasting_background(image: Image.Image) -> Gray:
     is_light = level > 128
     background = Image.new("L", image.size, 255 if is_light == holds_its_own_paper else 0)
     background.paste(gray, mask=alpha)
-    return np.asarray(background)
+    return _reduced(background)
 
 
 def from_pixels(pixels: NDArray[Any]) -> Gray:

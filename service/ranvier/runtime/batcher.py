@@ -76,6 +76,11 @@ class Batcher:
             raise Unavailable(f"model '{self._model.name}' has a full queue; try again shortly")
 
     @property
+    def is_busy(self) -> bool:
+        """Whether nothing may skip the queue."""
+        return self._is_on_thread or self._backlog_seconds > BRIEF_WAIT_SECONDS
+
+    @property
     def _backlog_seconds(self) -> float:
         return self.waiting * self.pace.job_seconds
 
@@ -119,13 +124,12 @@ class Batcher:
     def run_at_once(
         self, parts: Sequence[Tensors], outputs: tuple[str, ...], requests: int
     ) -> tuple[list[list[Array]], float]:
-        """Here and now, for that many requests, if the queue is short and it is known to be quick; with its seconds."""
+        """Here and now, for that many requests, if it is known to be quick; with its seconds."""
         model = self._model
         demands = [model.signature.demand_of(part, outputs) for part in parts]
         rows, elements = sum([each.rows for each in demands]), sum([each.elements for each in demands])
-        is_busy = self._is_on_thread or self._backlog_seconds > BRIEF_WAIT_SECONDS
         is_slow = model.has_unbounded_cost or not self.pace.allows_at_once(elements)
-        if is_busy or is_slow or any(demand.group is None for demand in demands):
+        if is_slow or any(demand.group is None for demand in demands):
             raise NotAtOnce
         most = self._limits.rows if self._limits.is_strict else max(self._limits.rows, rows // requests)
         started, processor_started = monotonic(), thread_time()
