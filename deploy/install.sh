@@ -7,5 +7,6 @@ cd /opt/ranvier/lib/python3*/site-packages
 rm -rf onnx/backend/test onnxruntime/transformers cv2/data hf_xet onnxruntime/capi/libonnxruntime.so*
 rm -rf numpy/tests numpy/*/tests numpy/f2py regex/tests onnxruntime/quantization onnxruntime/tools PIL/_avif*.so pillow.libs/libavif*
 strip ml_dtypes/*.so uvloop/*.so csimdjson*.so tokenizers/*.so aiohttp/*.so regex/*.so yaml/*.so
+strip kornia_rs/*.so multidict/*.so httptools/parser/*.so propcache/*.so frozenlist/*.so
 # Leaves bytecode for the modules that a server imports and no others: a quick start at a fraction of the size.
 PYTHONDONTWRITEBYTECODE= /opt/ranvier/bin/python -c "import ranvier.cli, ranvier.server, ranvier.transport.grpc_server"
