@@ -16,10 +16,10 @@ from ranvier.tasks.base import Result
 from ranvier_training.datasets import scans
 from ranvier_training.datasets.labelled import Labelled
 from ranvier_training.evaluation import asking, digits, text
-from ranvier_training.evaluation.exam import Ask, Exam
-from ranvier_training.evaluation.words import vector_exams
-from ranvier_training.lessons.word_vectors import numbered_text
+from ranvier_training.evaluation.measures import Ask, Evaluation
+from ranvier_training.evaluation.words import vector_evaluations
 from ranvier_training.recipes import words_skipgram
+from ranvier_training.trainers.word_vectors import numbered_text
 
 # Its own default window and negatives, for about the processor time that our recipe takes.
 GENSIM = {"window": 5, "negatives": 5, "epochs": 7}
@@ -58,10 +58,12 @@ def gensim_vectors() -> Ask:
     return lambda task, inputs: list(map(embed if task == "embed-words" else nearest, inputs))
 
 
-def compare(peer: str, ours: Iterable[Exam], theirs: Iterable[Exam]) -> None:
-    for our_exam, their_exam in zip(ours, theirs, strict=True):
-        for metric, value in our_exam.scores.items():
-            print(f"| {our_exam.data} | {metric} | {value:.4f} | {their_exam.scores[metric]:.4f} | {peer} |")
+def compare(peer: str, ours: Iterable[Evaluation], theirs: Iterable[Evaluation]) -> None:
+    for our_evaluation, their_evaluation in zip(ours, theirs, strict=True):
+        for metric, value in our_evaluation.scores.items():
+            print(
+                f"| {our_evaluation.data} | {metric} | {value:.4f} | {their_evaluation.scores[metric]:.4f} | {peer} |"
+            )
 
 
 def main() -> None:
@@ -77,12 +79,12 @@ def main() -> None:
             ours, theirs = (digits.classify(ask, data, images).scores["accuracy"] for ask in asks)
             print(f"| {data} | accuracy | {ours:.4f} | {theirs:.4f} | the same network, usual preparation |")
         for model, tags in (("pos-transformer", "parts-of-speech"), ("ner-transformer", "entities")):
-            exams = (
-                text.tagger_exams(ask, "test", of_entities=tags == "entities")
+            evaluations = (
+                text.tagger_evaluations(ask, "test", of_entities=tags == "entities")
                 for ask in (asking.over_http(ranvier.url, model), partial(ask_spacy, spacy, tags))
             )
-            compare("spaCy `en_core_web_sm`", *exams)
-        compare("gensim", *map(vector_exams, (asking.over_http(ranvier.url, "words-skipgram"), gensim_vectors())))
+            compare("spaCy `en_core_web_sm`", *evaluations)
+        compare("gensim", *map(vector_evaluations, (asking.over_http(ranvier.url, "words-skipgram"), gensim_vectors())))
 
 
 if __name__ == "__main__":

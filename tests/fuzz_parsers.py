@@ -16,8 +16,8 @@ with atheris.instrument_imports(include=["ranvier", "ranvier_training"]):
     from ranvier.api.gateway import Gateway
     from ranvier.api.head import Head
     from ranvier.api.routes import UNKNOWN
-    from ranvier.engine.board import Board
     from ranvier.engine.core import Engine
+    from ranvier.engine.snapshots import WorkerSnapshots
     from ranvier.errors import RanvierError
     from ranvier.inputs import digit_line, digits, tables, words
     from ranvier.protocol import message_class
@@ -27,7 +27,7 @@ with atheris.instrument_imports(include=["ranvier", "ranvier_training"]):
     from ranvier_training.datasets.columns import read_sentences
 
 SETTINGS = Settings()
-GATEWAY = Gateway(Engine(SETTINGS), Board(None))
+GATEWAY = Gateway(Engine(SETTINGS), WorkerSnapshots(None))
 SIGNATURES = [
     Signature({"x": TensorSpec("x", kind, (-1, -1))}, {"y": TensorSpec("y", "FP32", None)}) for kind in DTYPES
 ]

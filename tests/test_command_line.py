@@ -27,7 +27,7 @@ def test_help_and_serving_import_nothing_heavy_that_they_do_not_need():
         )
 
     assert not {"numpy", "pydantic", "torch"} & imported("import ranvier.cli, ranvier_training.commands")
-    assert not {"torch", "transformers"} & imported("import ranvier.server, ranvier_training.evaluation.examine")
+    assert not {"torch", "transformers"} & imported("import ranvier.server, ranvier_training.evaluation.scoring")
 
 
 def test_models_lists_scores_as_json_in_a_pipe():

@@ -13,7 +13,6 @@ from torch.testing import assert_close
 from ranvier.errors import SetupError
 from ranvier_training.descent import OPTIMISERS, GradientDescent
 from ranvier_training.fit import Run, Schedule, fit
-from ranvier_training.lessons.classifier import accuracy_on, fit_classifier
 from ranvier_training.networks.attention import Attention, MultiHeadAttention, hide_future, hide_padding
 from ranvier_training.networks.backpropagation import gradients
 from ranvier_training.networks.beam_search import search
@@ -26,6 +25,7 @@ from ranvier_training.networks.rnn import RowReaderOptions
 from ranvier_training.networks.rnn_translator import RecurrentTranslatorOptions
 from ranvier_training.networks.transformer import TransformerOptions
 from ranvier_training.networks.transformer_translator import TransformerTranslatorOptions
+from ranvier_training.trainers.classifier import accuracy_on, fit_classifier
 
 BITS = list(itertools.product([False, True], repeat=2))
 TRANSLATORS = [

@@ -6,7 +6,7 @@ import pytest
 
 import ranvier
 from ranvier_training.datasets import parallel
-from ranvier_training.evaluation import asking, examine
+from ranvier_training.evaluation import asking, scoring
 from support.servers import Server
 
 EWT = "UD English-EWT test"
@@ -62,8 +62,10 @@ def server():
 @pytest.mark.parametrize("name", AT_LEAST)
 def test_a_model_meets_its_targets_and_its_manifest_is_true(server, name):
     model = ranvier.load(name)
-    exams = examine.on_public_data(model, asking.over_http(server.url, name), "test")
-    scores = {(exam.data, metric): value for exam in exams for metric, value in exam.scores.items()}
+    evaluations = scoring.on_public_data(model, asking.over_http(server.url, name), "test")
+    scores = {
+        (evaluation.data, metric): value for evaluation in evaluations for metric, value in evaluation.scores.items()
+    }
     assert scores == pytest.approx(
         {(score.data, score.metric): score.value for score in model.model.manifest.scores}, abs=0.005
     )

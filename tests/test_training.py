@@ -16,10 +16,10 @@ from ranvier_training.commands import train as train_command
 from ranvier_training.datasets.parallel import Pair
 from ranvier_training.export.publish import publish
 from ranvier_training.fit import Run
-from ranvier_training.lessons.trained import Serving, TrainedTranslator
-from ranvier_training.lessons.translate import learn_subwords
 from ranvier_training.networks.gan import Contest, GANOptions
 from ranvier_training.recipes import fr_en_rnn, fr_en_transformer, pos_rnn
+from ranvier_training.trainers.trained import Serving, TrainedTranslator
+from ranvier_training.trainers.translate import learn_subwords
 from support import datasets
 from support.pictures import digit, saved
 from support.servers import Server, until

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from ranvier.api.gateway import Gateway
-from ranvier.engine.board import Board
 from ranvier.engine.core import Engine
+from ranvier.engine.snapshots import WorkerSnapshots
 from ranvier.memory import release_free_memory, tune_for_serving
 from ranvier.monitoring.logs import configure_logging, log_visit
 from ranvier.settings import Settings
@@ -20,7 +20,7 @@ class Application:
         """Loads the models, or raises SetupError."""
         configure_logging(settings, worker)
         self.settings, self.engine = settings, Engine(settings, worker)
-        self.gateway = Gateway(self.engine, Board(shared_folder))
+        self.gateway = Gateway(self.engine, WorkerSnapshots(shared_folder))
         self.engine.load()
         self._running = AsyncExitStack()
         hardware = self.engine.hardware

@@ -65,7 +65,7 @@ class Predictor:
         if len(deployments) != 1:
             raise SetupError(f"{path} holds {len(deployments)} models; expected one")
         ((name, deployment),) = deployments.items()
-        loaded = deployment.versions.get(version) if version else next(iter(deployment.takers), None)
+        loaded = deployment.versions.get(version) if version else next(iter(deployment.live_versions), None)
         if loaded is None:
             reason = deployment.failures.get(version or "") or next(iter(deployment.failures.values()), None)
             raise SetupError(

@@ -43,9 +43,9 @@ def train(
     ranvier train text-classifier --data tickets.csv --pretrained sentence-transformers/all-MiniLM-L6-v2
     """
     _need_extra("training")
-    from ranvier_training.training import Order, train_model
+    from ranvier_training.training import TrainingRequest, train_model
 
-    order = Order(model, data, pretrained, start, changes or [], seed)
+    order = TrainingRequest(model, data, pretrained, start, changes or [], seed)
     folder, scores = train_model(order, output, name or model, device, checkpoints, keep_weights=keep_weights)
     _show({"model": name or model, "version": folder.name, "path": str(folder)}, [s.model_dump() for s in scores])
 
@@ -64,7 +64,7 @@ def evaluate(
     ranvier evaluate my-digits --data more-scans.zip
     """
     from ranvier.predictor import Predictor
-    from ranvier_training.evaluation import asking, examine
+    from ranvier_training.evaluation import asking, scoring
     from ranvier_training.evaluation.report import write_report
 
     predictor = Predictor(model)
@@ -72,10 +72,12 @@ def evaluate(
     if predictor.task().name in ("translate", "similar-words"):
         _need_extra("this score", ("scipy",))
     ask = asking.over_http(url, loaded.name) if url else asking.in_process(predictor)
-    exams = [examine.on_own_data(predictor, ask, data)] if data else examine.on_public_data(predictor, ask, split)
+    evaluations = [scoring.on_own_data(predictor, ask, data)] if data else scoring.on_public_data(predictor, ask, split)
     report = report or Path("reports", f"{loaded.name}.html")
-    write_report(report, f"{loaded.name}, version {loaded.version}", exams)
-    scores = [{"data": e.data, "metric": metric, "value": value} for e in exams for metric, value in e.scores.items()]
+    write_report(report, f"{loaded.name}, version {loaded.version}", evaluations)
+    scores = [
+        {"data": e.data, "metric": metric, "value": value} for e in evaluations for metric, value in e.scores.items()
+    ]
     _show(
         {
             "model": loaded.name,

@@ -18,17 +18,17 @@ from ranvier.manifest import Score
 from ranvier.predictor import Predictor
 from ranvier.settings import bundled_models, core_count
 from ranvier_training import recipes, weights
-from ranvier_training.evaluation import asking, examine
+from ranvier_training.evaluation import asking, scoring
 from ranvier_training.export.publish import publish
 from ranvier_training.fit import Run
-from ranvier_training.lessons.trained import Recipe, Trained
 from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.trainers.trained import Recipe, Trained
 
 _MODEL_NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
 @dataclass(frozen=True)
-class Order:
+class TrainingRequest:
     """All that shapes the result."""
 
     recipe: str
@@ -46,20 +46,20 @@ class Order:
 
 
 def train_model(
-    order: Order, output: Path, name: str, device: str, checkpoints: Path, *, keep_weights: bool
+    request: TrainingRequest, output: Path, name: str, device: str, checkpoints: Path, *, keep_weights: bool
 ) -> tuple[Path, list[Score]]:
     if not _MODEL_NAME.fullmatch(name):
         raise SetupError(f"'{name}' cannot name a model; expected letters, digits, '.', '_' and '-'")
     output.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the training
     torch.set_num_threads(min(torch.get_num_threads(), core_count()))
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow a processor many times over
-    recipe, run = _plan(order, output, Run(checkpoints, order.seed, device, order.data))
+    recipe, run = _plan(request, output, Run(checkpoints, request.seed, device, request.data))
     trained = recipe.train(run)
     options = {
         part: dataclasses.asdict(getattr(recipe, part)) for part in ("network", "schedule") if hasattr(recipe, part)
     }
     manifest = trained.manifest.model_copy(
-        update={"seed": order.seed, "command": shlex.join(order.words()), "options": options}
+        update={"seed": request.seed, "command": shlex.join(request.words()), "options": options}
     )
     network = trained.network.network if isinstance(trained, Trained) else trained.network
     files = trained.files | (weights.as_file(network) if keep_weights else {})
@@ -67,32 +67,33 @@ def train_model(
 
     def score(predictor: Predictor) -> list[Score]:
         ask = asking.in_process(predictor)
-        if order.data:
-            exams, command = (
-                [examine.on_own_data(predictor, ask, order.data, only_held_out=True)],
-                shlex.join(order.words()),
+        if request.data:
+            evaluations, command = (
+                [scoring.on_own_data(predictor, ask, request.data, only_held_out=True)],
+                shlex.join(request.words()),
             )
         else:
-            exams, command = examine.on_public_data(predictor, ask, "test"), f"ranvier evaluate {name}"
-        for exam in exams:
+            evaluations, command = scoring.on_public_data(predictor, ask, "test"), f"ranvier evaluate {name}"
+        for evaluation in evaluations:
             scores.extend(
-                Score(metric=m, data=exam.data, value=round(v, 5), command=command) for m, v in exam.scores.items()
+                Score(metric=m, data=evaluation.data, value=round(v, 5), command=command)
+                for m, v in evaluation.scores.items()
             )
         return scores
 
     return publish(replace(trained, manifest=manifest, files=files), output / name, score), scores
 
 
-def _plan(order: Order, output: Path, run: Run) -> tuple[Recipe, Run]:
+def _plan(request: TrainingRequest, output: Path, run: Run) -> tuple[Recipe, Run]:
     known = [module.name.replace("_", "-") for module in pkgutil.iter_modules(recipes.__path__)]
-    if order.recipe not in known:
-        raise SetupError(f"there is no recipe '{order.recipe}'; expected one of {', '.join(known)}")
-    recipe = importlib.import_module(f"{recipes.__name__}.{order.recipe.replace('-', '_')}").RECIPE
+    if request.recipe not in known:
+        raise SetupError(f"there is no recipe '{request.recipe}'; expected one of {', '.join(known)}")
+    recipe = importlib.import_module(f"{recipes.__name__}.{request.recipe.replace('-', '_')}").RECIPE
     takes_encoder = hasattr(recipe, "with_encoder")
-    start = order.start or (None if takes_encoder else order.pretrained)
-    if start is None and order.data and any(bundled_models().glob(f"{order.recipe}/*/{weights.FILE}")):
-        start = str(bundled_models() / order.recipe)
-    encoder = order.pretrained if takes_encoder else None
+    start = request.start or (None if takes_encoder else request.pretrained)
+    if start is None and request.data and any(bundled_models().glob(f"{request.recipe}/*/{weights.FILE}")):
+        start = str(bundled_models() / request.recipe)
+    encoder = request.pretrained if takes_encoder else None
     if start and start != "scratch":
         model = Predictor(output / start if (output / start).is_dir() else start).model
         run = replace(run, start_from=model.path.parent)
@@ -100,7 +101,7 @@ def _plan(order: Order, output: Path, run: Run) -> tuple[Recipe, Run]:
     recipe = recipe.for_run(run)
     if encoder and takes_encoder:
         recipe = recipe.with_encoder(PretrainedOptions(encoder))
-    for change in order.changes:
+    for change in request.changes:
         path, _, value = change.partition("=")
         recipe = _changed(recipe, path.split("."), value, change)
     return recipe, run

@@ -12,9 +12,9 @@ from ranvier.api.head import Head, Route
 from ranvier.api.keys import Keys
 from ranvier.api.routes import PREFLIGHT, ROUTES, UNKNOWN
 from ranvier.engine.admin import Admin
-from ranvier.engine.board import Board
 from ranvier.engine.call import USABLE_REQUEST_ID
 from ranvier.engine.core import Engine
+from ranvier.engine.snapshots import WorkerSnapshots
 from ranvier.engine.watcher import Watcher
 from ranvier.errors import BadInput, HeadersTooLarge, NotFound, RanvierError, TooLarge, WrongMethod
 
@@ -22,10 +22,10 @@ _EXPOSED_HEADERS = b"x-request-id, server-timing, retry-after, inference-header-
 
 
 class Gateway:
-    def __init__(self, engine: Engine, board: Board) -> None:
+    def __init__(self, engine: Engine, snapshots: WorkerSnapshots) -> None:
         self.engine, self.settings = engine, engine.settings
         self.keys = Keys(self.settings)
-        self.watcher = Watcher(engine, board, self.keys.refresh)
+        self.watcher = Watcher(engine, snapshots, self.keys.refresh)
         self.admin = Admin(engine.catalogue, self.watcher)
         self.is_draining = False
         self.routes = [route for route in ROUTES if route.access != "admin" or self.settings.admin_key]

@@ -48,7 +48,7 @@ def infer_together(engine: Engine, head: Head, bodies: list[bytes]) -> Iterator[
     if (envelope := envelope_of(served.signature, bodies[0], header_length, most)) is None:
         raise NotAtOnce
     plan = envelope.plan
-    at_once = max(1, min(served.batcher.pace.rows_at_once // plan.demand.rows, _BYTES_AT_ONCE // len(bodies[0])))
+    at_once = max(1, min(served.batcher.costs.rows_at_once // plan.demand.rows, _BYTES_AT_ONCE // len(bodies[0])))
     for start in range(0, len(bodies), at_once):
         if (tensors := envelope.read(chosen := bodies[start : start + at_once])) is None:
             raise NotAtOnce

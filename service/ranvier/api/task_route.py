@@ -19,7 +19,7 @@ from ranvier.engine.served import Served
 from ranvier.errors import BadInput, RanvierError
 from ranvier.inputs.images import encode_png
 from ranvier.runtime.batcher import NotAtOnce
-from ranvier.runtime.pace import INLINE_SECONDS
+from ranvier.runtime.cost_model import INLINE_SECONDS
 from ranvier.tasks.base import Options, Result, Task, is_answer
 
 _PNG = b"content-type: image/png\r\n"
@@ -45,7 +45,7 @@ class TaskRoute:
             served = engine.only_version(options.model or engine.catalogue.default_model(self.task), options.version)
             if (task := served.tasks.get(self.task)) is None:
                 raise NotAtOnce
-            for requests in _in_runs(task, (inputs for inputs, _ in alike), served.batcher.pace.rows_at_once):
+            for requests in _in_runs(task, (inputs for inputs, _ in alike), served.batcher.costs.rows_at_once):
                 work = task.plan([task.read(given) for inputs in requests for given in inputs], options)
                 if work.finish_seconds > INLINE_SECONDS:
                     raise NotAtOnce

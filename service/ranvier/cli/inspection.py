@@ -24,7 +24,7 @@ def inspect_models(path: str) -> None:
     settings = load_settings(threads=1)
     deployments = load_all([locate(path, settings)], settings)
     for deployment in deployments.values():
-        for loaded in deployment.takers:
+        for loaded in deployment.live_versions:
             print(*_report(loaded.model), sep="\n", end="\n\n")
     failures = [f"{name}: {reason}" for name, each in deployments.items() for reason in each.failures.values()]
     if failures or not deployments:

@@ -42,8 +42,10 @@ class Admin:
     async def roll_back(self, name: str) -> Routing:
         """Gives all the traffic to the last working version before the newest one that has any."""
         deployment = await self._current(name)
-        newest = max((int(served.model.version) for served in deployment.takers), default=0)
-        earlier = [int(served.model.version) for served in deployment.takers if int(served.model.version) < newest]
+        newest = max((int(served.model.version) for served in deployment.live_versions), default=0)
+        earlier = [
+            int(served.model.version) for served in deployment.live_versions if int(served.model.version) < newest
+        ]
         earlier = earlier or [v for v in deployment.source.versions if v < newest and str(v) not in deployment.failures]
         if not earlier:
             raise BadInput(f"model '{name}' has no earlier version to roll back to")

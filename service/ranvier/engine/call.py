@@ -12,7 +12,7 @@ from time import monotonic
 from ranvier.engine.served import Served
 from ranvier.errors import DeadlinePassed, Internal, RanvierError, Unavailable
 from ranvier.monitoring.metrics import ServerMetrics
-from ranvier.monitoring.visit import Visit
+from ranvier.monitoring.record import RequestRecord
 from ranvier.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Ledger:
         self.deadline_seconds = settings.deadline_seconds
         self.byte_limit, self.bytes_held = settings.max_buffered_bytes, 0
         self.metrics = ServerMetrics()
-        self.observers: list[Callable[[Visit], None]] = []
+        self.observers: list[Callable[[RequestRecord], None]] = []
         self.request_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count())
 
     def count_together(self, route: str, served: Served, requests: int, seconds: float, run_seconds: float) -> None:
@@ -133,10 +133,10 @@ class Call:
             observe(self._visit(status, error, seconds))
         self.served = self.rival = None  # an idle connection must not keep an old version in memory
 
-    def _visit(self, status: int | str, error: RanvierError | None, seconds: float) -> Visit:
+    def _visit(self, status: int | str, error: RanvierError | None, seconds: float) -> RequestRecord:
         is_our_fault = isinstance(error, Internal | Unavailable | DeadlinePassed)
         name, version = (self.served.model.name, self.served.model.version) if self.served else (None, None)
         times = seconds, self.queue_seconds, self.run_seconds
-        return Visit(
+        return RequestRecord(
             self.route, status, is_our_fault, self.request_id.decode(), self.traceparent(), name, version, *times
         )

@@ -29,7 +29,7 @@ class Catalogue:
     def version(self, name: str, version: str | None = None) -> Served:
         """With no version named, the one that takes the most traffic."""
         deployment = self.deployment(name)
-        served = deployment.versions.get(version) if version else next(iter(deployment.takers), None)
+        served = deployment.versions.get(version) if version else next(iter(deployment.live_versions), None)
         if served:
             return served
         if not deployment.routing.loaded:
@@ -44,9 +44,9 @@ class Catalogue:
         deployment = self._repository.deployments.get(name) or self.deployment(name)
         if deployment.only and not version:
             return deployment.only, None
-        if version or not deployment.takers:
+        if version or not deployment.live_versions:
             return self.version(name, version), None
-        served, main, shadow = deployment.choose(), deployment.takers[0], deployment.shadow
+        served, main, shadow = deployment.choose(), deployment.live_versions[0], deployment.shadow
         if served is not main:
             return served, main
         return served, None if shadow is main else shadow

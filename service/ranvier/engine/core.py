@@ -159,4 +159,4 @@ def _cost(task: Task[Any], inputs: Sequence[Any]) -> float:
 
 
 def _gists(task: str, served: Served, results: list[Result]) -> list[list[str]]:
-    return [served.tasks[task].gist(result) for result in filter(is_answer, results)]
+    return [served.tasks[task].comparison_key(result) for result in filter(is_answer, results)]

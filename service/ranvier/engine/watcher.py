@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from time import monotonic, thread_time
 
-from ranvier.engine.board import Board, Note
 from ranvier.engine.core import Engine
+from ranvier.engine.snapshots import Note, WorkerSnapshots
 from ranvier.errors import DeadlinePassed, SetupError
 from ranvier.memory import release_free_memory
 from ranvier.monitoring.metrics import Snapshot, add
@@ -20,8 +20,8 @@ POLLING_SHARE = 0.02  # of one core, however many models there are
 
 
 class Watcher:
-    def __init__(self, engine: Engine, board: Board, also_refresh: Callable[[], None]) -> None:
-        self._engine, self._board, self._also_refresh = engine, board, also_refresh
+    def __init__(self, engine: Engine, snapshots: WorkerSnapshots, also_refresh: Callable[[], None]) -> None:
+        self._engine, self._snapshots, self._also_refresh = engine, snapshots, also_refresh
         self._thread = ThreadPoolExecutor(1, "ranvier-load")
         self._settled_at = 0.0  # every change to the files before this moment has been acted on
         self._complaints: dict[Callable[[], None], str | None] = {}
@@ -34,14 +34,14 @@ class Watcher:
         now, patience = monotonic(), self._engine.settings.deadline_seconds
         while self._settled_at < now:
             await asyncio.sleep(0.02)
-        notes = await self._board.others(lambda note: note["settled_at"] >= now, patience)
+        notes = await self._snapshots.others(lambda note: note["settled_at"] >= now, patience)
         if any(note["is_alive"] and note["settled_at"] < now for note in notes):
             raise DeadlinePassed("the change is saved, but a worker has not acted on it yet")
 
     async def snapshot(self) -> Snapshot:
         """The metrics of all workers, with every request that was answered before this call."""
         now = monotonic()
-        others = await self._board.others(lambda note: note["written_at"] >= now, patience=2)
+        others = await self._snapshots.others(lambda note: note["written_at"] >= now, patience=2)
         own = self._note()
         total: Snapshot = reduce(add, [note["counts"] for note in others], own["counts"])
         total["models"] = {key: total["models"][key] for key in own["counts"]["models"]}
@@ -71,12 +71,12 @@ class Watcher:
         return 0
 
     async def _publish(self) -> None:
-        while self._board.is_shared:
+        while self._snapshots.is_shared:
             self._attempt(self.publish)
             await asyncio.sleep(PUBLISH_SECONDS)
 
     def publish(self) -> None:
-        self._board.publish(self._note())
+        self._snapshots.publish(self._note())
 
     def _attempt(self, chore: Callable[[], None]) -> None:
         """A chore that fails changes nothing, and is logged once rather than on every try."""

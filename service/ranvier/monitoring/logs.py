@@ -5,7 +5,7 @@ import sys
 
 from pythonjsonlogger.orjson import OrjsonFormatter
 
-from ranvier.monitoring.visit import Visit
+from ranvier.monitoring.record import RequestRecord
 from ranvier.settings import Settings
 
 _access_log = logging.getLogger("ranvier.access")
@@ -30,7 +30,7 @@ def configure_logging(settings: Settings, worker: int = 0) -> None:
         logging.getLogger(name).setLevel(logging.CRITICAL)  # they quote the input that they reject
 
 
-def log_visit(visit: Visit) -> None:
+def log_visit(visit: RequestRecord) -> None:
     milliseconds = round(visit.seconds * 1000, 3)
     fields = {
         "route": visit.route,

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from ranvier.monitoring.visit import Visit
+from ranvier.monitoring.record import RequestRecord
 
 
 class Traces:
@@ -22,7 +22,7 @@ class Traces:
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         self._tracer = self._provider.get_tracer("ranvier")
 
-    def record(self, visit: Visit) -> None:
+    def record(self, visit: RequestRecord) -> None:
         ended = time.time_ns()
         parent = TraceContextTextMapPropagator().extract({"traceparent": visit.traceparent})
         fields = visit._asdict().items()

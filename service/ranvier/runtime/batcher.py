@@ -12,10 +12,10 @@ from time import monotonic, thread_time
 from typing import Protocol
 
 from ranvier.errors import Unavailable
+from ranvier.runtime.cost_model import INLINE_SECONDS, CostModel, Size
+from ranvier.runtime.feeder import PartFeeder
 from ranvier.runtime.merging import Outcome, has_rows, in_parts, join_parts, rows_in, run_merged
 from ranvier.runtime.model import Model
-from ranvier.runtime.pace import INLINE_SECONDS, Pace, Size
-from ranvier.runtime.relay import Relay
 from ranvier.runtime.session import stop_switch
 from ranvier.runtime.signature import Array, Demand, Tensors
 
@@ -68,7 +68,7 @@ class Batcher:
         self._is_active = False  # a flush is scheduled, or a run is on a thread
         self._is_on_thread = False
         self._is_behind = False  # jobs are outlasting the turn of the loop in which they came
-        self.pace = Pace()
+        self.costs = CostModel()
 
     def admit(self) -> None:
         is_too_late = self.waiting >= PATIENT_JOBS and self._backlog_seconds > self._limits.wait_seconds
@@ -82,7 +82,7 @@ class Batcher:
 
     @property
     def _backlog_seconds(self) -> float:
-        return self.waiting * self.pace.job_seconds
+        return self.waiting * self.costs.job_seconds
 
     def submit(self, tensors: Tensors, demand: Demand, caller: Caller, done: Callable[[list[Array]], None]) -> None:
         if demand.rows > self._limits.rows and demand.group is not None:
@@ -117,7 +117,7 @@ class Batcher:
         if len(parts) == 1:
             submit(parts[0], lambda result: done([result]))
         elif parts:
-            Relay(parts, submit, done).start()
+            PartFeeder(parts, submit, done).start()
         else:
             done([])
 
@@ -128,7 +128,7 @@ class Batcher:
         model = self._model
         demands = [model.signature.demand_of(part, outputs) for part in parts]
         rows, elements = sum([each.rows for each in demands]), sum([each.elements for each in demands])
-        is_slow = model.has_unbounded_cost or not self.pace.allows_at_once(elements)
+        is_slow = model.has_unbounded_cost or not self.costs.allows_at_once(elements)
         if is_slow or any(demand.group is None for demand in demands):
             raise NotAtOnce
         most = self._limits.rows if self._limits.is_strict else max(self._limits.rows, rows // requests)
@@ -137,7 +137,7 @@ class Batcher:
         seconds = monotonic() - started
         if parts:
             size = Size(requests, rows, elements, _elements_in(results))
-            self.pace.learn(size, thread_time() - processor_started, seconds)
+            self.costs.learn(size, thread_time() - processor_started, seconds)
         return results, seconds
 
     def _run_here(self, tensors: Tensors, outputs: tuple[str, ...]) -> list[Array]:
@@ -159,7 +159,7 @@ class Batcher:
             jobs, elements = self._take(started)
             if not jobs:
                 continue
-            if elements > self.pace.inline_elements or self._model.has_unbounded_cost:
+            if elements > self.costs.inline_elements or self._model.has_unbounded_cost:
                 self._run_on_thread(jobs, elements, started)
                 return
             self._deliver(jobs, elements, started, *self._run(jobs))
@@ -173,7 +173,7 @@ class Batcher:
         while group:
             demand = group[0].demand
             is_long = positions + demand.positions > self._limits.positions
-            is_slow = elements + demand.elements > self.pace.inline_elements
+            is_slow = elements + demand.elements > self.costs.inline_elements
             if jobs and (key is None or rows + demand.rows > self._limits.rows or (is_long and is_slow)):
                 break
             job = group.popleft()
@@ -220,7 +220,7 @@ class Batcher:
         rows, seconds = sum([job.demand.rows for job in jobs]), monotonic() - started
         self._on_run(rows, seconds)
         if not isinstance(outcomes[0], Exception):  # a failure is quick, and says nothing about the cost
-            self.pace.learn(Size(len(jobs), rows, elements, _elements_in(outcomes)), cost, seconds)
+            self.costs.learn(Size(len(jobs), rows, elements, _elements_in(outcomes)), cost, seconds)
         for job, outcome in zip(jobs, outcomes, strict=True):
             caller = job.caller
             if caller.gone:

@@ -39,17 +39,17 @@ class Deployment(Generic[Served]):
     routing: Routing
     versions: dict[str, Served] = field(default_factory=dict)  # oldest first
     failures: dict[str, str] = field(default_factory=dict)  # by version; "" for the model as a whole
-    takers: Sequence[Served] = ()  # the largest share first
+    live_versions: Sequence[Served] = ()  # the largest share first
     shares: Sequence[float] = ()
     shadow: Served | None = None
 
     @cached_property
     def only(self) -> Served | None:
         """The version that has all the traffic to itself, as one usually does."""
-        return self.takers[0] if len(self.takers) == 1 and not self.shadow else None
+        return self.live_versions[0] if len(self.live_versions) == 1 and not self.shadow else None
 
     def choose(self) -> Served:
-        return random.choices(self.takers, self.shares)[0]
+        return random.choices(self.live_versions, self.shares)[0]
 
 
 class Repository(Generic[Served]):
@@ -87,7 +87,7 @@ class Repository(Generic[Served]):
             for version, failure in now.failures.items() - was.failures.items():
                 log.error("%s: %s%s", name, version and f"version {version} is not served: ", failure)
             if (now.versions, now.routing) != (was.versions, was.routing):
-                main = f"; most traffic goes to {now.takers[0].model.version}" if len(now.versions) > 1 else ""
+                main = f"; most traffic goes to {now.live_versions[0].model.version}" if len(now.versions) > 1 else ""
                 log.info("%s: serving version %s%s", name, ", ".join(now.versions) or "none", main)
 
     def _deploy(self, name: str, source: Source, current: Deployment[Served] | None) -> Deployment[Served]:
@@ -159,5 +159,7 @@ def _route(
     if not shares:
         shares = {[version for version in versions if version != routing.shadow or len(versions) == 1][-1]: 1}
     ranked = sorted(shares, key=shares.__getitem__, reverse=True)
-    takers, shadow = [versions[version] for version in ranked], versions.get(routing.shadow or "")
-    return Deployment(source, routing, versions, failures, takers, [shares[version] for version in ranked], shadow)
+    live_versions, shadow = [versions[version] for version in ranked], versions.get(routing.shadow or "")
+    return Deployment(
+        source, routing, versions, failures, live_versions, [shares[version] for version in ranked], shadow
+    )

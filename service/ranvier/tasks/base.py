@@ -77,7 +77,7 @@ class Task(ABC, Generic[Item]):
         """The labels in a result with their confidence, for metrics."""
         return [(result["label"], result["confidence"])]
 
-    def gist(self, result: Result) -> list[str]:
+    def comparison_key(self, result: Result) -> list[str]:
         """Two versions agree on an input when this is the same."""
         return [label for label, _ in self.verdicts(result)]
 

@@ -77,7 +77,7 @@ class Translate(TextTask[Source]):
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [("translated", None)]
 
-    def gist(self, result: Result) -> list[str]:
+    def comparison_key(self, result: Result) -> list[str]:
         return [result["text"]]
 
     def _alignment(self, source: list[int], target: list[int], weights: Array) -> Result:

@@ -81,7 +81,7 @@ class SimilarWords(VectorTask[Array]):
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [("answered", None)]  # words as labels would make metrics without end
 
-    def gist(self, result: Result) -> list[str]:
+    def comparison_key(self, result: Result) -> list[str]:
         return [entry["word"] for entry in result["words"][:1]]
 
     def _nearest(self, query: Array, neighbours: Array, scores: Array, top: int) -> Result:

@@ -16,7 +16,7 @@ from ranvier.api.head import Head
 from ranvier.engine.call import log_fault
 from ranvier.errors import RanvierError
 from ranvier.runtime.batcher import BRIEF_WAIT_SECONDS, NotAtOnce
-from ranvier.runtime.pace import INLINE_SECONDS
+from ranvier.runtime.cost_model import INLINE_SECONDS
 
 PAUSE_SECONDS = 0.1  # after a failure, so that little work is done twice
 _SINGULAR = (b"content-encoding", b"traceparent")

@@ -16,7 +16,7 @@ from ranvier.api.task_route import TaskRoute
 from ranvier.errors import SetupError
 from ranvier.predictor import Predictor
 from ranvier.tasks.base import Result
-from ranvier_training.evaluation.exam import Ask
+from ranvier_training.evaluation.measures import Ask
 
 SEED = 0  # so that a generator's score can be repeated
 _AT_ONCE = 100

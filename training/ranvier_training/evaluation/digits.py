@@ -1,4 +1,4 @@
-"""Exams for the digit models."""
+"""Evaluations of the digit models."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
@@ -9,7 +9,7 @@ from PIL import Image
 from ranvier.inputs.images import ImageFile, encode_png
 from ranvier_training.datasets import mnist, scans
 from ranvier_training.datasets.labelled import Labelled
-from ranvier_training.evaluation.exam import NO_ANSWER, Answer, Ask, Exam, accuracy, calibration_error
+from ranvier_training.evaluation.measures import NO_ANSWER, Answer, Ask, Evaluation, accuracy, calibration_error
 from ranvier_training.synthetic import marks, scenes
 from ranvier_training.synthetic.files import FILE_KINDS
 
@@ -20,7 +20,7 @@ _GENERATED = 500
 NOISE = 0.3
 
 
-def classify(ask: Ask, data: str, images: Sequence[Labelled]) -> Exam:
+def classify(ask: Ask, data: str, images: Sequence[Labelled]) -> Evaluation:
     """An image that is called no digit counts as a mistake."""
     results = ask("classify-digits", [image.input for image in images])
     labels = [result.get("label", result.get("digit")) for result in results]
@@ -34,16 +34,16 @@ def classify(ask: Ask, data: str, images: Sequence[Labelled]) -> Exam:
         )
         for image, label, result in zip(images, labels, results, strict=True)
     ]
-    return Exam(data, {"accuracy": accuracy(answers)}, answers)
+    return Evaluation(data, {"accuracy": accuracy(answers)}, answers)
 
 
-def reconstruct(ask: Ask, data: str, images: Sequence[Labelled]) -> Exam:
+def reconstruct(ask: Ask, data: str, images: Sequence[Labelled]) -> Evaluation:
     results = ask("reconstruct-digits", [image.input for image in images])
     error, flagged = (float(np.mean([result[field] for result in results])) for field in ("error", "anomalous"))
-    return Exam(data, {"mean squared error": error, "share called anomalous": flagged})
+    return Evaluation(data, {"mean squared error": error, "share called anomalous": flagged})
 
 
-def classifier_exams(ask: Ask, split: Split, *, is_thorough: bool) -> Iterator[Exam]:
+def classifier_evaluations(ask: Ask, split: Split, *, is_thorough: bool) -> Iterator[Evaluation]:
     images = _mnist(split)
     results = ask("classify-digits", [image.input for image in images])
     answers = [
@@ -54,41 +54,49 @@ def classifier_exams(ask: Ask, split: Split, *, is_thorough: bool) -> Iterator[E
     ]
     refused = sum(result["digit"] is None for result in results) / len(results)
     scores = {"accuracy": accuracy(answers), "calibration error": calibration_error(answers)}
-    yield Exam(f"MNIST {split}", scores | ({"share called no digit": refused} if is_thorough else {}), answers)
+    yield Evaluation(f"MNIST {split}", scores | ({"share called no digit": refused} if is_thorough else {}), answers)
 
     unseen = [Labelled(scan.png, str(scan.digit), f"writer {scan.writer}") for scan in scans.read(split)]
-    exam = classify(ask, f"Swiss scans, unseen writers ({split})", unseen)
-    yield Exam(exam.data, exam.scores | {"calibration error": calibration_error(exam.answers)}, exam.answers)
+    evaluation = classify(ask, f"Swiss scans, unseen writers ({split})", unseen)
+    yield Evaluation(
+        evaluation.data,
+        evaluation.scores | {"calibration error": calibration_error(evaluation.answers)},
+        evaluation.answers,
+    )
     if is_thorough:
-        yield from _synthetic_exams(ask, unseen)
+        yield from _synthetic_evaluations(ask, unseen)
 
 
-def autoencoder_exams(ask: Ask, split: Split) -> Iterator[Exam]:
+def autoencoder_evaluations(ask: Ask, split: Split) -> Iterator[Evaluation]:
     yield reconstruct(ask, f"MNIST {split}", _mnist(split))
     clean = mnist.split(split)[0] / 255
     noisy = np.clip(clean + np.random.default_rng(_SEED).normal(0, NOISE, clean.shape), 0, 1).round(3)
     rebuilt = np.array([result["pixels"] for result in ask("reconstruct-digits", list(noisy))])
     error = float(np.square(rebuilt - clean).mean())
-    yield Exam(f"MNIST {split} with Gaussian noise of {NOISE}, against the clean image", {"mean squared error": error})
+    yield Evaluation(
+        f"MNIST {split} with Gaussian noise of {NOISE}, against the clean image", {"mean squared error": error}
+    )
     for kind, images in _non_digits().items():
-        exam = reconstruct(ask, f"synthetic: {kind}", images)
-        yield Exam(exam.data, {"share called anomalous": exam.scores["share called anomalous"]})
+        evaluation = reconstruct(ask, f"synthetic: {kind}", images)
+        yield Evaluation(evaluation.data, {"share called anomalous": evaluation.scores["share called anomalous"]})
 
 
-def generator_exam(ask: Ask, ask_reader: Ask, split: Split) -> Exam:
+def generator_evaluation(ask: Ask, ask_reader: Ask, split: Split) -> Evaluation:
     """Variety is the pixels' variance among drawings of one digit, as a share of that among real ones."""
     asked = np.arange(10 * _GENERATED) % 10
     drawn = np.array([result["pixels"] for result in ask("generate-digits", asked.tolist())])
-    exam = classify(ask_reader, "", [Labelled(pixels, str(digit)) for pixels, digit in zip(drawn, asked, strict=True)])
+    evaluation = classify(
+        ask_reader, "", [Labelled(pixels, str(digit)) for pixels, digit in zip(drawn, asked, strict=True)]
+    )
     real, labels = mnist.split(split)
     variety = np.mean(
         [drawn[asked == n].var(axis=0).sum() / (real[labels == n] / 255).var(axis=0).sum() for n in range(10)]
     )
     scores = {
-        "share that digits-cnn reads as asked": exam.scores["accuracy"],
+        "share that digits-cnn reads as asked": evaluation.scores["accuracy"],
         "variety, beside MNIST's": float(variety),
     }
-    return Exam(f"{len(asked):,} drawings", scores)
+    return Evaluation(f"{len(asked):,} drawings", scores)
 
 
 def scene_images(unseen: Sequence[Labelled]) -> Iterator[tuple[str, list[Labelled]]]:
@@ -101,12 +109,12 @@ def scene_images(unseen: Sequence[Labelled]) -> Iterator[tuple[str, list[Labelle
         yield name, [Labelled(save(picture), label) for picture, label in pictures]
 
 
-def _synthetic_exams(ask: Ask, unseen: Sequence[Labelled]) -> Iterator[Exam]:
+def _synthetic_evaluations(ask: Ask, unseen: Sequence[Labelled]) -> Iterator[Evaluation]:
     for name, images in scene_images(unseen):
         yield classify(ask, f"synthetic: those scans, {name}", images)
     for kind, images in _non_digits().items():
-        exam = classify(ask, f"synthetic: {kind}", images)
-        yield Exam(exam.data, {"share called no digit": exam.scores["accuracy"]})
+        evaluation = classify(ask, f"synthetic: {kind}", images)
+        yield Evaluation(evaluation.data, {"share called no digit": evaluation.scores["accuracy"]})
 
     random = np.random.default_rng(_SEED)
     lines = [[unseen[index] for index in five] for five in random.integers(len(unseen), size=(_GENERATED, 5))]
@@ -114,7 +122,9 @@ def _synthetic_exams(ask: Ask, unseen: Sequence[Labelled]) -> Iterator[Exam]:
     pictures = [encode_png(scenes.shaded(scenes.in_a_line(line, random), random)) for line in inks]
     texts = [result.get("text") for result in ask("read-digits", pictures)]
     right = sum(text == "".join(scan.label for scan in line) for text, line in zip(texts, lines, strict=True))
-    yield Exam("synthetic: lines of five of those scans, shaded", {"share of lines exactly right": right / len(lines)})
+    yield Evaluation(
+        "synthetic: lines of five of those scans, shaded", {"share of lines exactly right": right / len(lines)}
+    )
 
 
 def _non_digits() -> dict[str, list[Labelled]]:

@@ -11,23 +11,28 @@ import numpy as np
 from PIL import Image
 
 from ranvier.inputs.images import ImageFile, encode_png
-from ranvier_training.evaluation.exam import Answer, Exam
+from ranvier_training.evaluation.measures import Answer, Evaluation
 
 WORST_MISTAKES = 40
 MOST_CLASSES_IN_MATRIX = 60
 _THUMBNAIL = (96, 96)
 
 
-def write_report(path: Path, model: str, exams: Sequence[Exam]) -> None:
+def write_report(path: Path, model: str, evaluations: Sequence[Evaluation]) -> None:
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True)
-    details = [_details(exam) for exam in exams if exam.answers]
+    details = [_details(evaluation) for evaluation in evaluations if evaluation.answers]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(template.render(model=model, exams=exams, details=details), encoding="utf-8", errors="replace")
+    path.write_text(
+        template.render(model=model, evaluations=evaluations, details=details), encoding="utf-8", errors="replace"
+    )
 
 
-def _details(exam: Exam) -> dict[str, Any]:
-    pairs = Counter((answer.truth, answer.given) for answer in exam.answers)
-    truths, givens = Counter(answer.truth for answer in exam.answers), Counter(answer.given for answer in exam.answers)
+def _details(evaluation: Evaluation) -> dict[str, Any]:
+    pairs = Counter((answer.truth, answer.given) for answer in evaluation.answers)
+    truths, givens = (
+        Counter(answer.truth for answer in evaluation.answers),
+        Counter(answer.given for answer in evaluation.answers),
+    )
     classes = [
         {
             "label": label,
@@ -38,9 +43,11 @@ def _details(exam: Exam) -> dict[str, Any]:
         }
         for label in sorted(truths)
     ]
-    mistakes = sorted((answer for answer in exam.answers if answer.truth != answer.given), key=lambda a: -a.confidence)
+    mistakes = sorted(
+        (answer for answer in evaluation.answers if answer.truth != answer.given), key=lambda a: -a.confidence
+    )
     return {
-        "data": exam.data,
+        "data": evaluation.data,
         "classes": classes,
         "labels": sorted(dict((truths + givens).most_common(MOST_CLASSES_IN_MATRIX))),
         "pairs": pairs,

@@ -1,4 +1,4 @@
-"""Exams for the models of text and of rows."""
+"""Evaluations of the models of text and of rows."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -8,12 +8,12 @@ from ranvier_training.datasets import treebank
 from ranvier_training.datasets.columns import Sentence
 from ranvier_training.datasets.labelled import Labelled
 from ranvier_training.evaluation.digits import Split
-from ranvier_training.evaluation.exam import NO_ANSWER, Answer, Ask, Exam, accuracy, f1
+from ranvier_training.evaluation.measures import NO_ANSWER, Answer, Ask, Evaluation, accuracy, f1
 
 _SHOWN_WORDS = 6  # on each side of a mistake
 
 
-def classify(ask: Ask, task: str, data: str, examples: Sequence[Labelled]) -> Exam:
+def classify(ask: Ask, task: str, data: str, examples: Sequence[Labelled]) -> Evaluation:
     answers = [
         Answer(
             example.label,
@@ -24,10 +24,10 @@ def classify(ask: Ask, task: str, data: str, examples: Sequence[Labelled]) -> Ex
         )
         for example, result in zip(examples, ask(task, [example.input for example in examples]), strict=True)
     ]
-    return Exam(data, {"accuracy": accuracy(answers)}, answers)
+    return Evaluation(data, {"accuracy": accuracy(answers)}, answers)
 
 
-def tag(ask: Ask, data: str, sentences: Sequence[Sentence]) -> Exam:
+def tag(ask: Ask, data: str, sentences: Sequence[Sentence]) -> Evaluation:
     """On the words as the data has split them."""
     results = ask("tag", [sentence.words for sentence in sentences])
     answers = [
@@ -36,16 +36,16 @@ def tag(ask: Ask, data: str, sentences: Sequence[Sentence]) -> Exam:
         for index, (truth, token) in enumerate(zip(sentence.tags, result["tokens"], strict=True))
     ]
     if not is_iob2([tag for answer in answers for tag in (answer.truth, answer.given)]):
-        return Exam(data, {"accuracy": accuracy(answers)}, answers)
+        return Evaluation(data, {"accuracy": accuracy(answers)}, answers)
     given = [[token["tag"] for token in result["tokens"]] for result in results]
-    return Exam(data, {"span F1": span_f1([sentence.tags for sentence in sentences], given)}, answers)
+    return Evaluation(data, {"span F1": span_f1([sentence.tags for sentence in sentences], given)}, answers)
 
 
 def span_f1(*taggings: Sequence[Sequence[str]]) -> float:
     return f1(*({(n, span) for n, tags in enumerate(tagging) for span in entity_spans(tags)} for tagging in taggings))
 
 
-def tagger_exams(ask: Ask, split: Split, *, of_entities: bool) -> Iterator[Exam]:
+def tagger_evaluations(ask: Ask, split: Split, *, of_entities: bool) -> Iterator[Evaluation]:
     part: treebank.Split = "dev" if split == "validation" else "test"
     if of_entities:
         yield tag(ask, f"Universal NER English-EWT {part}, gold tokens", treebank.entities(part))
@@ -54,7 +54,7 @@ def tagger_exams(ask: Ask, split: Split, *, of_entities: bool) -> Iterator[Exam]
     yield tag(ask, f"UD English-EWT {part}, gold tokens", sentences)
     results = ask("tag", [sentence.text for sentence in sentences])
     found = [[(token["text"], token["tag"]) for token in result["tokens"]] for result in results]
-    yield Exam(f"UD English-EWT {part}, raw text", raw_text_scores(sentences, found))
+    yield Evaluation(f"UD English-EWT {part}, raw text", raw_text_scores(sentences, found))
 
 
 def raw_text_scores(sentences: Sequence[Sentence], found: Sequence[Sequence[tuple[str, str]]]) -> dict[str, float]:

@@ -17,7 +17,7 @@ from ranvier_training.export.quantise import try_int8
 from ranvier_training.export.search import checked_search
 from ranvier_training.export.storage import round_weights, shrink
 from ranvier_training.export.tracing import check_parity, examples, run_in_onnx, run_in_torch, to_onnx
-from ranvier_training.lessons.trained import Trained, TrainedTranslator
+from ranvier_training.trainers.trained import Trained, TrainedTranslator
 
 FLOAT_TOLERANCE = 1e-3
 INT8_TOLERANCE = 0.05  # a sum that rounds the other way moves a value by a whole step

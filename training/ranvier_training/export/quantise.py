@@ -15,7 +15,7 @@ from ranvier.runtime.probes import seconds_per_run
 from ranvier.runtime.session import Hardware, Session
 from ranvier.runtime.signature import Tensors
 from ranvier_training.export.tracing import examples, run_in_onnx
-from ranvier_training.lessons.trained import Trained
+from ranvier_training.trainers.trained import Trained
 
 MOST_POINTS_LOST = 0.1
 LEAST_SPEED_UP = 1.1  # anything less is within the noise of the measurement

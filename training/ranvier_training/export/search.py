@@ -23,10 +23,10 @@ from ranvier_training.evaluation.translation import bleu
 from ranvier_training.export.quantise import int8_verdict
 from ranvier_training.export.storage import round_weights, shrink
 from ranvier_training.export.tracing import trace
-from ranvier_training.lessons.trained import Serving, TrainedTranslator
-from ranvier_training.lessons.translate import search_in_batches
 from ranvier_training.networks import beam_search
 from ranvier_training.networks.translator import Translator
+from ranvier_training.trainers.trained import Serving, TrainedTranslator
+from ranvier_training.trainers.translate import search_in_batches
 
 WIDTH = 4  # of the beam, in the checks
 _EDGES = {

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from ranvier.errors import SetupError
 from ranvier.runtime.session import Hardware, Session
 from ranvier.runtime.signature import Array
-from ranvier_training.lessons.trained import Trained
 from ranvier_training.networks.embedding import is_word
 from ranvier_training.networks.pretrained import PretrainedTagger
+from ranvier_training.trainers.trained import Trained
 
 OPSET = 18
 TRACED_ROWS, TRACED_LENGTH = 2, 5  # a size of 1 would be frozen into the graph

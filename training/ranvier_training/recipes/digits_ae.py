@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.reconstruct_digits import ReconstructDigits
 from ranvier_training.networks.autoencoder import AutoencoderOptions
+from ranvier_training.trainers.reconstruct_digits import ReconstructDigits
 
 RECIPE = ReconstructDigits(
     "Dense autoencoder with a code of 32 numbers",

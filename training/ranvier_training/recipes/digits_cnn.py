@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_digits import ClassifyDigits
 from ranvier_training.networks.cnn import CNNOptions
+from ranvier_training.trainers.classify_digits import ClassifyDigits
 
 RECIPE = ClassifyDigits(
     "Three convolution and pooling stages, then a dense layer; also knows what is no digit",

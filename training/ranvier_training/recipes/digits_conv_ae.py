@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.reconstruct_digits import ReconstructDigits
 from ranvier_training.networks.conv_autoencoder import ConvAutoencoderOptions
+from ranvier_training.trainers.reconstruct_digits import ReconstructDigits
 
 RECIPE = ReconstructDigits(
     "Convolutional denoising autoencoder with a code of 48 numbers",

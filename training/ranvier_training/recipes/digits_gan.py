@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.generate_digits import GenerateDigits
 from ranvier_training.networks.gan import GANOptions
+from ranvier_training.trainers.generate_digits import GenerateDigits
 
 RECIPE = GenerateDigits(
     "The generator of a conditional, convolutional GAN",

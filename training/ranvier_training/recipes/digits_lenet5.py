@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_digits import ClassifyDigits
 from ranvier_training.networks.lenet5 import LeNet5Options
+from ranvier_training.trainers.classify_digits import ClassifyDigits
 
 RECIPE = ClassifyDigits(
     "LeNet-5, with tanh and average pooling",

@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_digits import ClassifyDigits
 from ranvier_training.networks.mlp import MLPOptions
+from ranvier_training.trainers.classify_digits import ClassifyDigits
 
 RECIPE = ClassifyDigits(
     "Feed-forward network with two hidden layers",

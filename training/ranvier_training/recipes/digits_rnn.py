@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_digits import ClassifyDigits
 from ranvier_training.networks.rnn import RowReaderOptions
+from ranvier_training.trainers.classify_digits import ClassifyDigits
 
 RECIPE = ClassifyDigits(
     "Recurrent network that reads the image row by row",

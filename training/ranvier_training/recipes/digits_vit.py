@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_digits import ClassifyDigits
 from ranvier_training.networks.vit import ViTOptions
+from ranvier_training.trainers.classify_digits import ClassifyDigits
 
 RECIPE = ClassifyDigits(
     "Vision Transformer: four layers over 16 patches of 7x7 pixels",

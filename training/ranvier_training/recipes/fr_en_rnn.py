@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.translate import Translate
 from ranvier_training.networks.rnn_translator import RecurrentTranslatorOptions
+from ranvier_training.trainers.translate import Translate
 
 RECIPE = Translate(
     "French to English: a bidirectional GRU encoder, and a GRU decoder with additive attention",

@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.translate import Translate
 from ranvier_training.networks.transformer_translator import TransformerTranslatorOptions
+from ranvier_training.trainers.translate import Translate
 
 RECIPE = Translate(
     "French to English: a Transformer of three encoder and two decoder layers",

@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.distil import SecondCourse, Teacher
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.recipes import pos_transformer
+from ranvier_training.trainers.distil import SecondCourse, Teacher
 
 RECIPE = replace(
     pos_transformer.RECIPE,

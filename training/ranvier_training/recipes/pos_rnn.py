@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.tag_words import TagWords
 from ranvier_training.networks.rnn import RecurrentTaggerOptions
+from ranvier_training.trainers.tag_words import TagWords
 
 RECIPE = TagWords(
     "Part-of-speech tagger: two bidirectional LSTM layers",

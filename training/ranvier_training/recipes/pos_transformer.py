@@ -1,9 +1,9 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.distil import Teacher
-from ranvier_training.lessons.tag_words import TagWords
-from ranvier_training.lessons.tagger import Noise
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.networks.transformer import TransformerOptions
+from ranvier_training.trainers.distil import Teacher
+from ranvier_training.trainers.tag_words import TagWords
+from ranvier_training.trainers.tagger import Noise
 
 RECIPE = TagWords(
     "Part-of-speech tagger: a four-layer Transformer encoder, distilled from MiniLM",

@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_rows import ClassifyRows
 from ranvier_training.networks.mlp import MLPOptions
+from ranvier_training.trainers.classify_rows import ClassifyRows
 
 RECIPE = ClassifyRows(
     "Labels a row of numbers: a feed-forward network",

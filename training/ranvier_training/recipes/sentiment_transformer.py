@@ -1,9 +1,9 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_text import ClassifyText
-from ranvier_training.lessons.critic import Critic
-from ranvier_training.lessons.tagger import Noise
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.networks.transformer import TransformerOptions
+from ranvier_training.trainers.classify_text import ClassifyText
+from ranvier_training.trainers.critic import Critic
+from ranvier_training.trainers.tagger import Noise
 
 RECIPE = ClassifyText(
     "Sentiment: a three-layer Transformer encoder, distilled from DistilBERT",

@@ -1,7 +1,7 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.classify_text import ClassifyText
-from ranvier_training.lessons.tagger import Noise
 from ranvier_training.networks.transformer import TransformerOptions
+from ranvier_training.trainers.classify_text import ClassifyText
+from ranvier_training.trainers.tagger import Noise
 
 RECIPE = ClassifyText(
     "Labels a text: a one-layer Transformer encoder",

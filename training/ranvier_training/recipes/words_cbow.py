@@ -1,6 +1,6 @@
 from ranvier_training.fit import Schedule
-from ranvier_training.lessons.word_vectors import LearnWordVectors
 from ranvier_training.networks.word2vec import Word2VecOptions
+from ranvier_training.trainers.word_vectors import LearnWordVectors
 
 RECIPE = LearnWordVectors(
     "Continuous bag of words: 64 numbers for each of 30,000 words",

@@ -4,12 +4,12 @@ import torch
 from matplotlib.figure import Figure
 
 from ranvier_training.fit import Run, Schedule
-from ranvier_training.lessons.classifier import accuracy_on, fit_classifier
-from ranvier_training.lessons.classify_digits import ClassifierOptions
-from ranvier_training.lessons.digit_data import plain_mnist
 from ranvier_training.networks.cnn import CNNOptions
 from ranvier_training.recipes import digits_vit
 from ranvier_training.study import Measures, Results, Study, curves
+from ranvier_training.trainers.classifier import accuracy_on, fit_classifier
+from ranvier_training.trainers.classify_digits import ClassifierOptions
+from ranvier_training.trainers.digit_data import plain_mnist
 
 SIZES = (100, 1000, 10_000, 55_000)
 

@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 
 from ranvier_training.fit import Run, Schedule
-from ranvier_training.lessons.classifier import accuracy_on, fit_classifier
-from ranvier_training.lessons.digit_data import plain_mnist
 from ranvier_training.networks.resnet import ResNetOptions
 from ranvier_training.networks.rnn import RowReader, RowReaderOptions
 from ranvier_training.study import Measures, Results, Study, curves, starting
+from ranvier_training.trainers.classifier import accuracy_on, fit_classifier
+from ranvier_training.trainers.digit_data import plain_mnist
 
 STEPS = 60
 

@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 
 from ranvier_training.datasets import iris
 from ranvier_training.fit import Run
-from ranvier_training.lessons.classifier import accuracy_on
-from ranvier_training.lessons.classify_rows import as_batch
 from ranvier_training.networks.perceptron import PerceptronOptions
 from ranvier_training.recipes.iris_perceptron import RECIPE
 from ranvier_training.study import Measures, Results, Study, bars
+from ranvier_training.trainers.classifier import accuracy_on
+from ranvier_training.trainers.classify_rows import as_batch
 
 ACCURACY = "accuracy on 30 held-out flowers, %"
 

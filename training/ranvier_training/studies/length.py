@@ -12,11 +12,11 @@ from ranvier.inputs.subwords import numbered
 from ranvier_training.datasets import parallel
 from ranvier_training.evaluation.translation import bleu
 from ranvier_training.fit import Run, Schedule
-from ranvier_training.lessons.translate import Translate, learn_subwords, search_in_batches
 from ranvier_training.networks.beam_search import search
 from ranvier_training.networks.rnn_translator import RecurrentTranslatorOptions
 from ranvier_training.networks.translator import Translator
 from ranvier_training.study import Measures, Results, Study, curves
+from ranvier_training.trainers.translate import Translate, learn_subwords, search_in_batches
 
 BOUNDS = (0, 10, 15, 20, 99)  # French words
 BANDS = ("up to 10 words", "11 to 15", "16 to 20", "over 20")

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from ranvier.inputs.features import WordFeatures
 from ranvier_training.datasets import treebank
 from ranvier_training.fit import Run, Schedule, predict
-from ranvier_training.lessons.tag_words import as_examples
-from ranvier_training.lessons.tagger import Noise, TaggerOptions, fit_tagger
-from ranvier_training.lessons.word_data import in_batches, learn_subwords, stack_features
 from ranvier_training.networks.rnn import RecurrentTaggerOptions
 from ranvier_training.networks.transformer import TransformerOptions
 from ranvier_training.networks.window import WindowOptions
 from ranvier_training.study import Measures, Results, Study, bars
+from ranvier_training.trainers.tag_words import as_examples
+from ranvier_training.trainers.tagger import Noise, TaggerOptions, fit_tagger
+from ranvier_training.trainers.word_data import in_batches, learn_subwords, stack_features
 
 ALL, AMBIGUOUS = "accuracy, %", "on ambiguous words, %"
 

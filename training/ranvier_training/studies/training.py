@@ -7,10 +7,10 @@ import torch
 from matplotlib.figure import Figure
 
 from ranvier_training.fit import Run, Schedule
-from ranvier_training.lessons.classifier import accuracy_on, fit_classifier
-from ranvier_training.lessons.digit_data import plain_mnist
 from ranvier_training.networks.mlp import MLPOptions
 from ranvier_training.study import Measures, Results, Study, curves, starting
+from ranvier_training.trainers.classifier import accuracy_on, fit_classifier
+from ranvier_training.trainers.digit_data import plain_mnist
 
 SGD = Schedule(epochs=8, batch_size=32, learning_rate=0.1, weight_decay=0, optimiser="sgd", clip=0)
 LONG = Schedule(epochs=100, batch_size=50, learning_rate=2e-3, weight_decay=0, patience=100)

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 from ranvier.predictor import Predictor
 from ranvier_training.evaluation.asking import in_process
-from ranvier_training.evaluation.words import vector_exams
+from ranvier_training.evaluation.words import vector_evaluations
 from ranvier_training.export.publish import publish
 from ranvier_training.fit import Run
-from ranvier_training.lessons.word_vectors import LearnWordVectors
 from ranvier_training.recipes import words_cbow, words_glove, words_nnlm, words_skipgram
 from ranvier_training.study import Measures, Results, Study, bars
+from ranvier_training.trainers.word_vectors import LearnWordVectors
 
 
 def trial(recipe: LearnWordVectors, run: Run, is_quick: bool) -> Measures:
@@ -21,7 +21,10 @@ def trial(recipe: LearnWordVectors, run: Run, is_quick: bool) -> Measures:
         recipe = replace(recipe, schedule=replace(recipe.schedule, epochs=1), vocabulary=1000, paragraphs=300)
     with TemporaryDirectory() as folder:
         exported = Predictor(publish(recipe.train(run), Path(folder, "vectors"), lambda _: []))
-        return {exam.data: next(iter(exam.scores.values())) for exam in vector_exams(in_process(exported))}
+        return {
+            evaluation.data: next(iter(evaluation.scores.values()))
+            for evaluation in vector_evaluations(in_process(exported))
+        }
 
 
 def plot(figure: Figure, results: Results) -> None:

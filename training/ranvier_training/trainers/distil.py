@@ -16,9 +16,9 @@ from ranvier.manifest import DataSource
 from ranvier_training.datasets import wikipedia
 from ranvier_training.descent import half_precision
 from ranvier_training.fit import Batch, Run, Schedule, predict, save
-from ranvier_training.lessons.tagger import FINE_TUNING_NOISE, fit_tagger
-from ranvier_training.lessons.word_data import Example, group_by_length, in_batches, stack_features
 from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
+from ranvier_training.trainers.tagger import FINE_TUNING_NOISE, fit_tagger
+from ranvier_training.trainers.word_data import Example, group_by_length, in_batches, stack_features
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class SecondCourse:
 
 @torch.no_grad()
 def meet_halfway(network: nn.Module, earlier: nn.Module) -> None:
-    """The mean of the weights before and after a second course keeps both teachers' lessons, and beats either."""
+    """The mean of the weights before and after a second course keeps what both teachers taught, and beats either."""
     for weight, earlier_weight in zip(network.parameters(), earlier.parameters(), strict=True):
         weight.lerp_(earlier_weight, 0.5)
 

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from ranvier.manifest import Manifest
 from ranvier_training.fit import Run, Schedule, in_batches, predict
-from ranvier_training.lessons.classifier import fit_classifier
-from ranvier_training.lessons.digit_data import DIGITS, distort, load_digits, load_own_images
-from ranvier_training.lessons.trained import Probabilities, Trained, accuracy, fit_temperature
 from ranvier_training.networks.losses import LossName
 from ranvier_training.networks.vit import VisionTransformer
+from ranvier_training.trainers.classifier import fit_classifier
+from ranvier_training.trainers.digit_data import DIGITS, distort, load_digits, load_own_images
+from ranvier_training.trainers.trained import Probabilities, Trained, accuracy, fit_temperature
 from ranvier_training.weights import start_from
 
 

@@ -14,7 +14,7 @@ class Size(NamedTuple):
     outputs: int  # elements
 
 
-class Pace:
+class CostModel:
     def __init__(self) -> None:
         self.job_seconds = 0.0
         self.inline_elements = 0.0  # the largest input that runs quickly enough

@@ -22,7 +22,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Exam:
+class Evaluation:
     data: str
     scores: dict[str, float]  # by metric; shares run from 0 to 1
     answers: Sequence[Answer] = field(default=(), repr=False)

@@ -17,8 +17,8 @@ from ranvier.inputs.words import words_of
 from ranvier_training.datasets import sst
 from ranvier_training.descent import half_precision
 from ranvier_training.fit import Run, save
-from ranvier_training.lessons.word_data import Example, group_by_length
 from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.trainers.word_data import Example, group_by_length
 
 WORDS_PER_ROUND = 250_000
 SOFTENING = 2.0  # divides the teacher's scores, which are too sure to tell "fine" from "superb"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Visit(NamedTuple):
+class RequestRecord(NamedTuple):
     route: str
     status: int | str
     is_our_fault: bool

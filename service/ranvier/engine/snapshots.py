@@ -15,7 +15,7 @@ from ranvier.files import write_atomically
 Note: TypeAlias = dict[str, Any]
 
 
-class Board:
+class WorkerSnapshots:
     def __init__(self, folder: Path | None) -> None:
         """A lone worker needs no folder."""
         self._folder = folder

@@ -12,9 +12,9 @@ from ranvier.inputs.features import WordFeatures
 from ranvier.manifest import Manifest
 from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit, predict, shuffled
-from ranvier_training.lessons.trained import Serving, Trained, accuracy
-from ranvier_training.lessons.word_data import Example, corrupt, in_batches, learn_subwords, retype
 from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.trainers.trained import Serving, Trained, accuracy
+from ranvier_training.trainers.word_data import Example, corrupt, in_batches, learn_subwords, retype
 
 
 class TaggerOptions(Protocol):

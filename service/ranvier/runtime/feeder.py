@@ -8,7 +8,7 @@ from ranvier.runtime.signature import Array, Tensors
 PARTS_AT_ONCE = 8  # a short text's sentences can then all join those of other texts
 
 
-class Relay:
+class PartFeeder:
     """A class rather than a closure that calls itself, which would be a cycle for the collector to find."""
 
     def __init__(

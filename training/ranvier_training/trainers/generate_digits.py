@@ -9,9 +9,9 @@ from torch import Tensor
 from ranvier.manifest import Manifest
 from ranvier_training.datasets import mnist
 from ranvier_training.fit import Batch, Run, Schedule, fit, in_batches
-from ranvier_training.lessons.digit_data import DIGITS, plain_mnist
-from ranvier_training.lessons.trained import Serving, Trained, refuse_own_data
 from ranvier_training.networks.gan import Contest, GANOptions
+from ranvier_training.trainers.digit_data import DIGITS, plain_mnist
+from ranvier_training.trainers.trained import Serving, Trained, refuse_own_data
 from ranvier_training.weights import start_from
 
 

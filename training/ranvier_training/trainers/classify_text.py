@@ -9,9 +9,12 @@ from torch import Tensor, nn
 from ranvier.errors import SetupError
 from ranvier.manifest import Manifest
 from ranvier_training.fit import Run, Schedule, predict, repeated
-from ranvier_training.lessons.critic import Critic
-from ranvier_training.lessons.distil import inherit_subwords
-from ranvier_training.lessons.tagger import (
+from ranvier_training.networks.embedding import is_word
+from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.networks.transformer import TransformerTagger
+from ranvier_training.trainers.critic import Critic
+from ranvier_training.trainers.distil import inherit_subwords
+from ranvier_training.trainers.tagger import (
     FINE_TUNING,
     FINE_TUNING_NOISE,
     Noise,
@@ -20,12 +23,9 @@ from ranvier_training.lessons.tagger import (
     word_features,
     word_model,
 )
-from ranvier_training.lessons.text_data import load_texts
-from ranvier_training.lessons.trained import Probabilities, Trained, fit_temperature
-from ranvier_training.lessons.word_data import in_batches
-from ranvier_training.networks.embedding import is_word
-from ranvier_training.networks.pretrained import PretrainedOptions
-from ranvier_training.networks.transformer import TransformerTagger
+from ranvier_training.trainers.text_data import load_texts
+from ranvier_training.trainers.trained import Probabilities, Trained, fit_temperature
+from ranvier_training.trainers.word_data import in_batches
 from ranvier_training.weights import start_from
 
 LEAST_EPOCH = 500  # texts

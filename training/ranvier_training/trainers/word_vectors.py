@@ -16,8 +16,8 @@ from ranvier.tasks.word_vectors import MOST_NEIGHBOURS
 from ranvier_training.datasets import wikipedia
 from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit
-from ranvier_training.lessons.trained import Serving, Trained, refuse_own_data
 from ranvier_training.networks.word_vectors import WordVectors
+from ranvier_training.trainers.trained import Serving, Trained, refuse_own_data
 from ranvier_training.weights import start_from
 
 _WORD = re.compile(r"[^\W\d_]+")

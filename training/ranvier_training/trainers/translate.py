@@ -17,10 +17,10 @@ from ranvier_training.datasets import parallel
 from ranvier_training.datasets.parallel import Pair
 from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit, shuffled
-from ranvier_training.lessons.trained import IGNORED, TrainedTranslator, refuse_own_data
-from ranvier_training.lessons.word_data import group_by_length
 from ranvier_training.networks.translator import Translator
 from ranvier_training.synthetic.sentences import varied
+from ranvier_training.trainers.trained import IGNORED, TrainedTranslator, refuse_own_data
+from ranvier_training.trainers.word_data import group_by_length
 from ranvier_training.weights import start_from
 
 

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from ranvier.manifest import Manifest
 from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit, in_batches, predict
-from ranvier_training.lessons.digit_data import load_digits, load_own_images
-from ranvier_training.lessons.trained import Serving, Trained
 from ranvier_training.networks.autoencoder import Autoencoder, AutoencoderOptions
 from ranvier_training.networks.conv_autoencoder import ConvAutoencoderOptions
+from ranvier_training.trainers.digit_data import load_digits, load_own_images
+from ranvier_training.trainers.trained import Serving, Trained
 from ranvier_training.weights import start_from
 
 FALSE_ALARM_RATE = 0.005  # the share of held-out digits that the threshold calls anomalous

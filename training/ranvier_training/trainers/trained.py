@@ -1,4 +1,4 @@
-"""What a lesson hands to the exporter."""
+"""What a trainer hands to the exporter."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

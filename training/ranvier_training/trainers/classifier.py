@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Learner, Run, Schedule, fit, in_batches, predict
-from ranvier_training.lessons.trained import accuracy
 from ranvier_training.networks.losses import LOSSES, LossName
 from ranvier_training.networks.perceptron import Perceptron, PerceptronRule
+from ranvier_training.trainers.trained import accuracy
 
 SMOOTHING = 0.03  # of the wanted probability is spread over all the classes, so that scores stay finite
 

@@ -11,9 +11,9 @@ from ranvier.inputs.features import pad
 from ranvier.inputs.terms import TermCounts, ngrams
 from ranvier.manifest import Manifest
 from ranvier_training.fit import Run, predict
-from ranvier_training.lessons.text_data import load_texts
-from ranvier_training.lessons.trained import Probabilities, Trained, fit_temperature
 from ranvier_training.networks.bag_of_words import BagOfWords, BagOfWordsOptions
+from ranvier_training.trainers.text_data import load_texts
+from ranvier_training.trainers.trained import Probabilities, Trained, fit_temperature
 
 
 @dataclass(frozen=True)

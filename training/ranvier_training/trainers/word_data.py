@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ranvier.inputs.features import FEATURES, PADDING, SUBWORDS, WordFeatures, pad, plain
 from ranvier_training.fit import Batch
-from ranvier_training.lessons.trained import IGNORED
+from ranvier_training.trainers.trained import IGNORED
 
 
 class Example(NamedTuple):

@@ -21,8 +21,10 @@ from ranvier_training.datasets import labelled, treebank, wikipedia
 from ranvier_training.datasets.columns import Sentence
 from ranvier_training.evaluation.text import span_f1
 from ranvier_training.fit import Batch, Run, Schedule, predict, repeated
-from ranvier_training.lessons.distil import SecondCourse, Teacher, inherit_subwords, meet_halfway
-from ranvier_training.lessons.tagger import (
+from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.networks.transformer import TransformerTagger
+from ranvier_training.trainers.distil import SecondCourse, Teacher, inherit_subwords, meet_halfway
+from ranvier_training.trainers.tagger import (
     FINE_TUNING,
     FINE_TUNING_NOISE,
     Noise,
@@ -31,10 +33,8 @@ from ranvier_training.lessons.tagger import (
     word_features,
     word_model,
 )
-from ranvier_training.lessons.trained import IGNORED, Probabilities, Trained, accuracy, fit_temperature
-from ranvier_training.lessons.word_data import Example, in_batches
-from ranvier_training.networks.pretrained import PretrainedOptions
-from ranvier_training.networks.transformer import TransformerTagger
+from ranvier_training.trainers.trained import IGNORED, Probabilities, Trained, accuracy, fit_temperature
+from ranvier_training.trainers.word_data import Example, in_batches
 from ranvier_training.weights import start_from
 
 LEAST_EPOCH = 500  # sentences

@@ -1,4 +1,4 @@
-"""Chooses the exams for a model."""
+"""Chooses the evaluations for a model."""
 
 from pathlib import Path
 from typing import Any
@@ -9,22 +9,22 @@ from ranvier.settings import bundled_models
 from ranvier.tasks.entities import is_iob2
 from ranvier_training.datasets import iris, labelled, sst, tables
 from ranvier_training.evaluation import asking, digits, text
-from ranvier_training.evaluation.exam import Ask, Exam
-from ranvier_training.evaluation.translation import translator_exam
-from ranvier_training.evaluation.words import vector_exams
+from ranvier_training.evaluation.measures import Ask, Evaluation
+from ranvier_training.evaluation.translation import translator_evaluation
+from ranvier_training.evaluation.words import vector_evaluations
 
 
-def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[Exam]:
+def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[Evaluation]:
     task = predictor.task()
     labels = task.manifest.labels
     if task.name == "classify-digits" and labels == list("0123456789"):
-        return list(digits.classifier_exams(ask, split, is_thorough="no_digit" in task.outputs))
+        return list(digits.classifier_evaluations(ask, split, is_thorough="no_digit" in task.outputs))
     if task.name == "reconstruct-digits":
-        return list(digits.autoencoder_exams(ask, split))
+        return list(digits.autoencoder_evaluations(ask, split))
     if task.name == "tag" and {"NOUN", "B-PER"} & set(labels):
-        return list(text.tagger_exams(ask, split, of_entities=is_iob2(labels)))
+        return list(text.tagger_evaluations(ask, split, of_entities=is_iob2(labels)))
     if task.name == "generate-digits":
-        return [digits.generator_exam(ask, asking.in_process(Predictor(bundled_models() / "digits-cnn")), split)]
+        return [digits.generator_evaluation(ask, asking.in_process(Predictor(bundled_models() / "digits-cnn")), split)]
     if task.name == "classify-text" and labels == sst.LABELS:
         part: Any = "dev" if split == "validation" else "test"
         return [text.classify(ask, task.name, f"SST-2 {part}", sst.sentences(part))]
@@ -32,13 +32,13 @@ def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[
         flowers = iris.read(task.manifest.seed or 0)[1]
         return [text.classify(ask, task.name, f"Iris, {len(flowers)} held-out flowers", flowers)]
     if task.name == "translate":
-        return [translator_exam(ask, split)]
+        return [translator_evaluation(ask, split)]
     if task.name == "similar-words":
-        return list(vector_exams(ask))
+        return list(vector_evaluations(ask))
     raise SetupError(f"no public test set has the labels of {predictor.model.name}; give your own with --data")
 
 
-def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bool = False) -> Exam:
+def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bool = False) -> Evaluation:
     task = predictor.task()
     name = path.resolve().name + (", held out from training" if only_held_out else "")
     spelling = {labelled.label_key(label): label for label in task.manifest.labels}

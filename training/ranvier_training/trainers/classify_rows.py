@@ -10,11 +10,11 @@ from ranvier.errors import SetupError
 from ranvier.manifest import Manifest
 from ranvier_training.datasets import iris, labelled, tables
 from ranvier_training.fit import Batch, Run, Schedule, predict, repeated
-from ranvier_training.lessons.classifier import fit_classifier
-from ranvier_training.lessons.trained import Probabilities, Trained, accuracy, fit_temperature
 from ranvier_training.networks.losses import LossName
 from ranvier_training.networks.mlp import MLPOptions
 from ranvier_training.networks.perceptron import PerceptronOptions
+from ranvier_training.trainers.classifier import fit_classifier
+from ranvier_training.trainers.trained import Probabilities, Trained, accuracy, fit_temperature
 from ranvier_training.weights import earlier_manifest, start_from
 
 LEAST_EPOCH = 1000  # rows

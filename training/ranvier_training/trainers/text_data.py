@@ -9,7 +9,7 @@ from ranvier.inputs.words import in_sequences, words_of
 from ranvier.manifest import DataSource
 from ranvier_training.datasets import labelled, sst, tables
 from ranvier_training.fit import Run
-from ranvier_training.lessons.word_data import Example
+from ranvier_training.trainers.word_data import Example
 
 
 @dataclass(frozen=True)
