@@ -37,7 +37,7 @@ image-test: .venv/developing
 	deploy/image-test.sh
 
 protocol: .venv/developing
-	cd service/ranvier/protocol && $(BIN)/python -m grpc_tools.protoc -I. --descriptor_set_out=inference.binpb inference.proto
+	cd service/ranvier/protocol && $(BIN)/python -m grpc_tools.protoc -I. --descriptor_set_out=services.binpb *.proto
 
 docs: .venv/developing
 	$(BIN)/python -m ranvier_training.model_table > docs/models.md

@@ -5,19 +5,33 @@ import subprocess
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import psutil
 
-from loadtest.contenders import RANVIER, Contender, protocol_paths, start_peer, start_ranvier, start_spacy
+from loadtest.contenders import (
+    Contender,
+    protocol_paths,
+    start_peer,
+    start_ranvier,
+    start_spacy,
+    start_with_all_on,
+    start_with_subjects,
+)
 from loadtest.environments import PACKAGES
 from loadtest.results import Result, draw_chart, table
+from loadtest.subjects import INT8_MLP
 from loadtest.task_workloads import task_workloads
-from loadtest.workloads import Entry, Workload, workloads
+from loadtest.tensor_workloads import tensor_workloads
+from loadtest.workloads import Entry, Workload
 
 RANVIER_STARTS = ATTEMPTS = 3
+CHOOSING_TRIALS = 3  # of each set-up that is in the running, after one to warm it
+IN_THE_RUNNING = 0.6  # of its contender's best figure in the warm-up
 
 
 def main() -> None:
@@ -29,25 +43,32 @@ def main() -> None:
     parser.add_argument(
         "--peer", action="append", default=[], metavar="NAME=URL", help="a running server with digits-mlp"
     )
+    parser.add_argument("--baseline", metavar="COMMIT", help="an earlier Ranvier to compare with")
     parser.add_argument("--only", nargs="*", default=[""], help="the workloads whose titles hold one of these")
     parser.add_argument("--output", type=Path, default=Path("reports"))
     options = parser.parse_args()
 
     start_up = _start_up(options.device)
     with ExitStack() as stack:
-        contenders = [Contender(*peer.split("=", 1), protocol_paths("digits-mlp")) for peer in options.peer]  # type: ignore[call-arg]
-        for name in ("ranvier", "under-bentoml", *(peer for peer in options.peers if peer != "spacy")):
-            launcher = {"ranvier": "ranvier", "under-bentoml": "bentoml"}.get(name)
-            contender = start_ranvier(launcher, options.device) if launcher else start_peer(name, options.device)
+        paths = protocol_paths(INT8_MLP, forms=["json", "binary"])
+        contenders = [Contender(*peer.split("=", 1), paths) for peer in options.peer]  # type: ignore[call-arg]
+        device, folder = options.device, Path(stack.enter_context(TemporaryDirectory()))
+        starts = [
+            partial(start_with_subjects, device),
+            partial(start_ranvier, "bentoml", device),
+            partial(start_with_all_on, device, folder),
+            *([partial(start_with_subjects, device, options.baseline)] if options.baseline else []),
+            *(partial(start_peer, peer, device) for peer in options.peers if peer != "spacy"),
+        ]
+        for start in starts:
+            contenders.append(contender := start())
             stack.callback(contender.stop)
-            contenders.append(contender)
         spacy = stack.enter_context(start_spacy()) if "spacy" in options.peers else None
         for contender in contenders:
             contender.wait_until_idle()
-        ranvier = next(contender for contender in contenders if contender.name == RANVIER)
         results = [
             _measure(workload, options.rounds, options.seconds)
-            for workload in chain(workloads(contenders, spacy, options.device), task_workloads(ranvier))
+            for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, spacy))
             if any(part in workload.title for part in options.only)
         ]
     report = f"{table(results)}\n{start_up}\n"
@@ -71,16 +92,30 @@ def _start_up(device: str) -> str:
 def _measure(workload: Workload, rounds: int, seconds: int) -> Result:
     print(workload.title, flush=True)
     ways = defaultdict(list)
-    for entry in workload.entries:  # a first trial warms each, and picks each contender's best set-up
-        ways[entry.name].append((_trial(workload, entry, 1, check=True), entry))
-    choose = min if workload.is_latency else max
-    entries = [choose(tried, key=lambda each: each[0])[1] for tried in ways.values()]
+    for entry in workload.entries():
+        ways[entry.name].append(entry)
+    entries = [_best(workload, own) for own in ways.values()]
     figures: dict[str, list[float]] = {entry.name: [] for entry in entries}
     for turn in range(rounds):
         for entry in entries[turn % len(entries) :] + entries[: turn % len(entries)]:
             figures[entry.name].append(_trial(workload, entry, seconds))
     print(*(f"  {name}: {' '.join(f'{value:.0f}' for value in values)}" for name, values in figures.items()), sep="\n")
     return Result(workload, figures)
+
+
+def _best(workload: Workload, ways: list[Entry]) -> Entry:
+    """Checks and warms each of a contender's set-ups, and picks the best by interleaved trials."""
+
+    def merit(entry: Entry, *, check: bool = False) -> float:
+        figure = _trial(workload, entry, 1, check=check)
+        return 1 / figure if workload.is_latency else figure
+
+    warm = [merit(entry, check=True) for entry in ways]
+    ways = [entry for entry, figure in zip(ways, warm, strict=True) if figure >= IN_THE_RUNNING * max(warm)]
+    if len(ways) == 1:
+        return ways[0]
+    trials = zip(*([merit(entry) for entry in ways] for _ in range(CHOOSING_TRIALS)), strict=True)
+    return max(zip(map(median, trials), ways, strict=True), key=lambda each: each[0])[1]
 
 
 def _trial(workload: Workload, entry: Entry, seconds: int, *, check: bool = False) -> float:

@@ -3,30 +3,39 @@
 import contextlib
 import json
 import math
+import shutil
 import subprocess
 import sysconfig
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import psutil
 
 from loadtest.drivers import SERVER_CORE, on_core
-from loadtest.environments import programs_of
+from loadtest.environments import programs_at, programs_of
 from loadtest.processes import Process, as_environment, free_port, ranvier_command
+from loadtest.subjects import COLUMNS, FLOAT_MLP, INT8_MLP, Subject, generated_models, model_file
 from ranvier.settings import bundled_models
 
 RANVIER, UNDER_BENTOML, TRITON = "Ranvier", "Ranvier under `bentoml serve`", "Triton (Python backend)"
+MOSEC, ALL_ON, BASELINE = "mosec", "Ranvier with access log, keys and a canary", "the baseline commit"
+KEY = "benchmark-key"
 PEERS = Path(__file__).with_name("peers")
+
+
+Paths: TypeAlias = dict[
+    tuple[str, str], Sequence[str]
+]  # by model and form; where there are several, the fastest counts
 
 
 @dataclass
 class Contender:
     name: str
     url: str
-    paths: dict[str, Sequence[str]]  # by the form of the request; where there are several, the fastest counts
+    paths: Paths
     grpc: str = ""
     process: Process | None = None
     start_again: Callable[[], Process] | None = None
@@ -57,52 +66,69 @@ def _cpu_seconds(family: list[Any]) -> float:
     return float(sum(sum(member.cpu_times()[:2]) for member in family if member.is_running()))
 
 
-def model_file(name: str) -> Path:
-    return next(bundled_models().glob(f"{name}/*/model.onnx"))
+def protocol_paths(subject: Subject, *names: str, forms: Sequence[str] = ("json", "binary", "grpc")) -> Paths:
+    """`names` are what the server calls the subject, if not by its own. A gRPC request has a name for a path."""
+    names = names or (subject.name,)
+    return {(subject.name, f): [n if f == "grpc" else f"/v2/models/{n}/infer" for n in names] for f in forms}
 
 
-def protocol_paths(*models: str, forms: Sequence[str] = ("json", "binary")) -> dict[str, Sequence[str]]:
-    return {form: [f"/v2/models/{model}/infer" for model in models] for form in forms}
-
-
-def start_ranvier(launcher: str, device: str = "cpu", **settings: object) -> Contender:
+def start_ranvier(launcher: str, device: str = "cpu", commit: str | None = None, **settings: object) -> Contender:
     port, grpc_port = free_port(), free_port()
     environment = as_environment({"grpc_port": grpc_port, "device": device, "drain_seconds": 0} | settings)
-    process = Process(on_core(SERVER_CORE, *ranvier_command(launcher, port)), port, environment).wait_until_ready()
-    paths = protocol_paths("digits-mlp")
+    command = ranvier_command(launcher, port)
+    if commit:
+        command[0] = programs_at(commit, device) / "ranvier"
+    process = Process(on_core(SERVER_CORE, *command), port, environment).wait_until_ready()
     if launcher == "bentoml":
-        return Contender(UNDER_BENTOML, process.url, paths, process=process)
-    paths |= {"grpc": ["digits-mlp"], "pixels": ["/v1/digits/classify"], "picture": ["/v1/digits/classify"]}
-    return Contender(RANVIER, process.url, paths, f"127.0.0.1:{grpc_port}", process)
+        return Contender(UNDER_BENTOML, process.url, protocol_paths(INT8_MLP, forms=["json"]), process=process)
+    paths = protocol_paths(INT8_MLP) | protocol_paths(FLOAT_MLP) | protocol_paths(COLUMNS)
+    paths |= {("digits-cnn", form): ["/v1/digits/classify"] for form in ("pixels", "picture")}
+    return Contender(BASELINE if commit else RANVIER, process.url, paths, f"127.0.0.1:{grpc_port}", process)
+
+
+def start_with_subjects(device: str, commit: str | None = None) -> Contender:
+    return start_ranvier("ranvier", device, commit, models=f"{bundled_models()},{generated_models()}")
+
+
+def start_with_all_on(device: str, folder: Path) -> Contender:
+    """A tenth of the traffic goes to a canary, and is repeated on the main version to compare the two."""
+    for subject in (INT8_MLP, FLOAT_MLP):
+        for version in "12":
+            shutil.copytree(model_file(subject.name).parent, folder / subject.name / version)
+        (folder / subject.name / "routing.json").write_text('{"format": 1, "traffic": {"1": 90, "2": 10}}')
+    return replace(start_ranvier("ranvier", device, models=folder, access_log=True, api_keys=KEY), name=ALL_ON)
 
 
 def start_peer(peer: str, device: str) -> Contender:
     programs, port, grpc_port = programs_of(peer, device), free_port(), free_port()
     command: list[object] = [programs / "python", f"{peer}_peer.py"]
     variants, ready = ("plain", "batched"), "/readyz"
-    paths: dict[str, Sequence[str]]
+    own_forms = [(s.name, form) for s in (INT8_MLP, FLOAT_MLP) for form in ("json", "raw")] + [(COLUMNS.name, "json")]
+    paths: Paths
     match peer:
         case "bentoml":
             command = [programs / "bentoml", "serve", "bentoml_peer:Plain", "--host", "127.0.0.1", "--port", port]
-            name, paths = "BentoML", {"nested": ["/plain", "/batched"]}
+            name, paths = "BentoML", {(INT8_MLP.name, "nested"): ["/plain", "/batched"]}
         case "fastapi":
-            name, paths = "FastAPI", {form: [f"/{form}"] for form in ("json", "raw", "pixels", "picture")}
+            name, paths = "FastAPI", {(model, form): [f"/{model}/{form}"] for model, form in own_forms}
+            paths |= {("digits-cnn", form): [f"/{form}"] for form in ("pixels", "picture")}
         case "mosec":
             command += ["--address", "127.0.0.1", "--port", port, "--log-level", "error", "--timeout", 30_000]
-            endings = ("", "-batched", "-batched-more")
-            name, ready, paths = "mosec", "/", {form: [f"/{form}{end}" for end in endings] for form in ("json", "raw")}
+            name, ready = MOSEC, "/"
+            paths = {(model, form): [f"/{model}/{form}/{n}" for n in (1, 16, 32, 64)] for model, form in own_forms}
         case "mlserver":
             name, ready = "MLServer", "/v2/models/batched/ready"
-            paths = protocol_paths(*variants, forms=["json"]) | {"grpc": variants}
+            paths = protocol_paths(INT8_MLP, *variants, forms=["json", "grpc"])
         case _:
-            name, ready, paths = TRITON, "/v2/models/batched/ready", protocol_paths(*variants) | {"grpc": variants}
+            name, ready, paths = TRITON, "/v2/models/batched/ready", protocol_paths(INT8_MLP, *variants)
     environment = {
         "PORT": port,
         "GRPC_PORT": grpc_port,
         "SPARE_PORT": free_port(),
         "DEVICE": device,
-        "MODEL_MLP": model_file("digits-mlp"),
-        "MODEL_CNN": model_file("digits-cnn"),
+        "MODELS": json.dumps(
+            {m: str(model_file(m)) for m in (INT8_MLP.name, FLOAT_MLP.name, COLUMNS.name, "digits-cnn")}
+        ),
         "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),  # Triton's backend loads libpython
     }
 

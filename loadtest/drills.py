@@ -20,9 +20,9 @@ from loadtest.contenders import start_ranvier
 from loadtest.drivers import Request
 from loadtest.processes import Process
 from loadtest.rolling_restart import rolling_restart
-from loadtest.workloads import tensor_request
+from loadtest.tensor_workloads import tensor_request
 
-ROW = tensor_request("binary", "/v2/models/digits-mlp/infer", np.zeros((1, 784), np.float32))
+ROW = tensor_request("binary", "/v2/models/digits-mlp/infer", {"pixels": np.zeros((1, 784), np.float32)})
 
 
 @contextlib.contextmanager
@@ -52,7 +52,7 @@ def timed(url: str, request: Request) -> float:
 
 def overload(seconds: int = 60) -> str:
     request = tensor_request(
-        "binary", "/v2/models/digits-rnn/infer", np.random.default_rng(0).random((64, 784), np.float32)
+        "binary", "/v2/models/digits-rnn/infer", {"pixels": np.random.default_rng(0).random((64, 784), np.float32)}
     )
     with serving() as server, drivers.pinned_to(drivers.LOAD_CORE):
         capacity = drivers.wrk(server.url, [request], 16, 5).per_second

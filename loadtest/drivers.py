@@ -1,20 +1,17 @@
 """Puts load on a server, from a core that the server does not have."""
 
-import asyncio
 import contextlib
+import hashlib
 import http.client
 import os
+import re
+import struct
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
-from itertools import cycle
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
-
-import grpc
-import uvloop
 
 SERVER_CORE, *_, LOAD_CORE = sorted(os.sched_getaffinity(0)) * 2
 GRPC_METHOD = "/inference.GRPCInferenceService/ModelInfer"
@@ -28,6 +25,20 @@ class Request(NamedTuple):
     def on_the_wire(self) -> bytes:
         lines = [f"POST {self.path} HTTP/1.1", "Host: 127.0.0.1", f"Content-Length: {len(self.body)}"]
         return "\r\n".join([*lines, *map(": ".join, self.headers), "", ""]).encode() + self.body
+
+    def proxied(self, number: int) -> "Request":
+        """As a load balancer passes it on: with its own address, request id and trace. All are of one length."""
+        address = ".".join(str(100 + number // 100**place % 100) for place in (2, 1, 0))
+        added = {
+            "X-Forwarded-For": f"10.{address}",
+            "X-Request-ID": request_id(number),
+            "traceparent": f"00-{request_id(number)}-{request_id(number)[:16]}-01",
+        }
+        return self._replace(headers=(*self.headers, *added.items()))
+
+
+def request_id(number: int) -> str:
+    return hashlib.sha256(b"%d" % number).hexdigest()[:32]
 
 
 class Measurement(NamedTuple):
@@ -71,23 +82,15 @@ def wrk(url: str, requests: Sequence[Request], connections: int, seconds: int) -
     return Measurement((answered - failed) / microseconds * 1e6, median / 1e6, int(failed))
 
 
-def grpc_streams(address: str, messages: Sequence[bytes], streams: int, seconds: int) -> Measurement:
-    """The messages are already encoded and the replies are not decoded, so that the client costs the least."""
-
-    async def stream(call: Any, until: float) -> int:
-        answered = 0
-        while time.monotonic() < until:
-            await call(next(turns))
-            answered += 1
-        return answered
-
-    async def run() -> Measurement:
-        async with grpc.aio.insecure_channel(address) as channel:
-            await channel.channel_ready()
-            call, started = channel.unary_unary(GRPC_METHOD), time.monotonic()
-            counts = await asyncio.gather(*(stream(call, started + seconds) for _ in range(streams)))
-            return Measurement(sum(counts) / (time.monotonic() - started))
-
-    turns = cycle(messages)
-    with pinned_to(LOAD_CORE):
-        return uvloop.run(run())
+def h2load(address: str, request: Request, reply_bytes: int, seconds: int) -> Measurement:
+    """Eight connections of eight streams. It can send only one message, again and again."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(struct.pack(">?I", False, len(request.body)) + request.body)
+        file.flush()
+        options = ["-c8", "-m8", f"-D{seconds}", "-d", file.name, f"http://{address}{GRPC_METHOD}"]
+        options += [f"-H{name}: {value}" for name, value in (*request.headers, ("te", "trailers"))]
+        command = on_core(LOAD_CORE, "h2load", *options)
+        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    done, data = (int(re.findall(pattern, printed)[0]) for pattern in (r"(\d+) done", r"\((\d+)\) data"))
+    answered = min(done, data // (5 + reply_bytes))  # to h2load a gRPC error is a success too, but it has no message
+    return Measurement(answered / seconds, failures=done - answered)

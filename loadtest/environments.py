@@ -5,13 +5,13 @@ import subprocess
 from importlib.metadata import version
 from pathlib import Path
 
-from loadtest.processes import TOOLS
+from loadtest.processes import ROOT, TOOLS
 
 FOLDER = Path(__file__).with_name(".environments")
 PACKAGES = {
     "bentoml": ["bentoml==1.4.40", "uvloop", "httptools"],
-    "fastapi": ["fastapi", "uvicorn[standard]", "pillow"],
-    "mosec": ["mosec==0.9.8"],
+    "fastapi": ["fastapi", "uvicorn[standard]", "pillow", "pysimdjson"],
+    "mosec": ["mosec==0.9.8", "pysimdjson"],
     "mlserver": ["mlserver==1.7.1"],
     "triton": ["nvidia-pytriton==0.7.0"],
     "spacy": ["spacy>=3.8,<3.9", "click", "pip"],
@@ -21,18 +21,27 @@ _LIBRARIES = {"spacy": PACKAGES["spacy"], "gensim": ["gensim==4.4.0"]}  # these 
 
 def programs_of(peer: str, device: str = "cpu") -> Path:
     """The environment's `bin`, installed on first use."""
-    folder = FOLDER / f"{peer}-{device}"
-    python = folder / "bin" / "python"
-    if not (folder / "complete").exists():
-        runtime = "onnxruntime-gpu" if device == "cuda" else "onnxruntime"
-        packages = _LIBRARIES.get(peer) or [*PACKAGES[peer], f"{runtime}=={version(runtime)}", "orjson"]
+    runtime = "onnxruntime-gpu" if device == "cuda" else "onnxruntime"
+    packages = _LIBRARIES.get(peer) or [*PACKAGES[peer], f"{runtime}=={version(runtime)}", "orjson"]
+    return _installed(FOLDER / f"{peer}-{device}", packages)
+
+
+def programs_at(commit: str, device: str) -> Path:
+    """The `bin` of an environment with Ranvier as it was at that commit, and today's versions of its libraries."""
+    packages = [f"ranvier[{device}] @ git+{ROOT.as_uri()}@{commit}", f"--constraint={ROOT / 'constraints.txt'}"]
+    return _installed(FOLDER / f"ranvier-{commit}-{device}", packages)
+
+
+def _installed(folder: Path, packages: list[str]) -> Path:
+    python, record = folder / "bin" / "python", folder / "installed.txt"
+    if not record.exists() or record.read_text() != "\n".join(packages):
         subprocess.run([TOOLS / "uv", "venv", "--quiet", "--clear", "--python", TOOLS / "python", folder], check=True)
         subprocess.run(
             [TOOLS / "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages], check=True
         )
-        if peer == "spacy":
+        if packages == PACKAGES["spacy"]:
             _fetch_spacy_model(folder)
-        (folder / "complete").touch()
+        record.write_text("\n".join(packages))
     return python.parent
 
 

@@ -15,14 +15,14 @@ import numpy as np
 
 from loadtest.drivers import SERVER_CORE, pinned_to
 
-PIXELS = 784
-
 
 class Floor:
     def __init__(self, session: Any, request_bytes: int, rows: int, batch_rows: int) -> None:
         requests = np.zeros((batch_rows // rows, request_bytes), np.uint8)
         self._session, self._buffers = session, [request.data for request in requests]
-        self._pixels = requests[:, -4 * PIXELS * rows :].view(np.float32)
+        (given,), self._output = session.get_inputs(), session.get_outputs()[0].name
+        self._input, self._width = given.name, given.shape[1]
+        self._rows = requests[:, -4 * self._width * rows :].view(np.float32)
 
     @contextmanager
     def serving(self) -> Iterator[int]:
@@ -58,7 +58,8 @@ class Floor:
                     self._answer(callers)
 
     def _answer(self, callers: list[socket.socket]) -> None:
-        (outputs,) = self._session.run(["probabilities"], {"pixels": self._pixels[: len(callers)].reshape(-1, PIXELS)})
+        rows = self._rows[: len(callers)].reshape(-1, self._width)
+        (outputs,) = self._session.run([self._output], {self._input: rows})
         head = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n" % (outputs.nbytes // len(callers))
         with suppress(OSError):  # the trial is over
             for caller, output in zip(callers, outputs.reshape(len(callers), -1), strict=True):

@@ -1,14 +1,14 @@
 """The benchmark's figures as a table and a chart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from matplotlib.figure import Figure
 
-from loadtest.contenders import RANVIER, TRITON, UNDER_BENTOML
-from loadtest.workloads import Workload
+from loadtest.contenders import RANVIER
+from loadtest.workloads import Ratio, Workload
 
 
 @dataclass(frozen=True)
@@ -22,33 +22,32 @@ class Result:
         ranked = sorted(self.figures, key=lambda name: median(self.figures[name]), reverse=not self.workload.is_latency)
         return {name: median(self.figures[name]) for name in ranked}
 
-    @property
-    def yardstick(self) -> str | None:
-        """Triton's Python backend is not what its users run, so no ratio is claimed over it."""
-        peers = [name for name in self.medians if name not in (RANVIER, UNDER_BENTOML, TRITON)]
-        return next((name for name in peers if self.workload.yardstick in (None, name)), None)
-
-    def ratios(self, other: str) -> list[float]:
+    def by_round(self, ratio: Ratio) -> list[float]:
         """Round by round, so that a slow spell of the machine touches both sides. Above 1, Ranvier is ahead."""
-        pairs = zip(self.figures[RANVIER], self.figures[other], strict=True)
+        pairs = zip(self.figures[ratio.of or RANVIER], self.figures[ratio.to], strict=True)
         return sorted(theirs / ours if self.workload.is_latency else ours / theirs for ours, theirs in pairs)
+
+    def verdicts(self) -> Iterator[str]:
+        for ratio in self.workload.ratios:
+            if ratio.to in self.figures:
+                rounds, outcome = self.by_round(ratio), ""
+                if ratio.target:
+                    outcome = f"; target {ratio.target:.3g}, {'met' if median(rounds) >= ratio.target else 'missed'}"
+                whose = f"{ratio.of}: " if ratio.of else ""
+                yield f"{whose}**{median(rounds):.2f}x** {ratio.to} ({rounds[0]:.2f}-{rounds[-1]:.2f}{outcome})"
 
 
 def table(results: Sequence[Result]) -> str:
-    lines = ["| Work | Ranvier | Ratio (range) | To | Target | The others |", "|---|---|---|---|---|---|"]
+    lines = ["| Work | Ranvier | Ratio (range; target) | The others |", "|---|---|---|---|"]
     for result in results:
-        workload, medians, ratio, verdict = result.workload, result.medians, "", ""
-        if result.yardstick:
-            ratios = result.ratios(result.yardstick)
-            ratio = f"**{median(ratios):.2f}x** ({ratios[0]:.2f}-{ratios[-1]:.2f})"
-            if workload.target:
-                verdict = f"{workload.target:g}x, {'met' if median(ratios) >= workload.target else 'missed'}"
+        workload, medians = result.workload, result.medians
         ours = f"{medians.pop(RANVIER):,.0f} {workload.unit}"
         others = "; ".join(f"{name} {value:,.0f}" for name, value in medians.items())
-        lines.append(f"| {workload.title} | {ours} | {ratio} | {result.yardstick or ''} | {verdict} | {others} |")
+        lines.append(f"| {workload.title} | {ours} | {'<br>'.join(result.verdicts())} | {others} |")
     for result in results[:1]:
         if "BentoML" in result.figures:
-            lines.append(f"\nIn the first row, Ranvier does {median(result.ratios('BentoML')):.0f}x plain BentoML.")
+            times = median(result.by_round(Ratio("BentoML")))
+            lines.append(f"\nIn the first row, Ranvier does {times:.0f}x plain BentoML.")
     return "\n".join(lines)
 
 

@@ -17,7 +17,7 @@ from loadtest.contenders import Contender, start_ranvier
 from loadtest.drills import picture_of
 from loadtest.drivers import Request
 from loadtest.processes import TOOLS
-from loadtest.workloads import tensor_request
+from loadtest.tensor_workloads import tensor_request
 from ranvier_training.evaluation import asking
 
 SENTENCE = "The committee met in Geneva on Tuesday, but it didn't reach a decision. "
@@ -115,9 +115,10 @@ def main() -> None:
             columns = []
             for batch in (np.random.default_rng(0).random((rows, 784), np.float32) for rows in (200, 2000)):
                 call = partial(
-                    channel.unary_unary(drivers.GRPC_METHOD), tensor_request("grpc", "digits-mlp", batch).body
+                    channel.unary_unary(drivers.GRPC_METHOD),
+                    tensor_request("grpc", "digits-mlp", {"pixels": batch}).body,
                 )
-                served = over_http(tensor_request(form, "/v2/models/digits-mlp/infer", batch))
+                served = over_http(tensor_request(form, "/v2/models/digits-mlp/infer", {"pixels": batch}))
                 columns.append([*served, milliseconds(call) if form == "binary" else None, None, None])
             row(f"infer 200 rows, {form}", columns)
 

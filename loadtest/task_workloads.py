@@ -1,62 +1,115 @@
-"""The routes that no peer offers, each beside bare ONNX Runtime on the same inputs, already prepared and batched."""
+"""The benchmark's rows on the task routes. Ranvier's traffic is proxied; the baseline commit gets its best case."""
 
 import json
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
 import ranvier
 from loadtest import drivers
-from loadtest.contenders import RANVIER, Contender
+from loadtest.contenders import BASELINE, RANVIER, Contender, Spacy
 from loadtest.drivers import Measurement, Request
-from loadtest.workloads import BARE, BODIES, Entry, Workload
-from ranvier.tasks.base import Options
-from ranvier_training.datasets import iris, parallel, sst
+from loadtest.workloads import CONNECTIONS, ON_IDENTICAL, SPACY, Entry, Ratio, Workload, as_json
+from ranvier_training.datasets import iris, mnist, parallel, scans, sst, treebank
 from ranvier_training.evaluation.asking import SEED, request_for
 
-CONNECTIONS = 64
+BODIES, REQUESTS = 256, 4096
+SENTENCES_A_TEXT = 10
+NO_SLOWER = Ratio(ON_IDENTICAL.format(BASELINE), 1)
 
 
-def task_workloads(server: Contender) -> Iterator[Workload]:
-    reviews = [sentence.input for sentence in sst.sentences("dev")]
-    french = [pair.french for pair in parallel.tatoeba()["validation"]]
-    words = ranvier.load("words-skipgram").task().text_of("words.txt").split()
-    cases: list[tuple[str, str, Sequence[Any]]] = [
-        ("sentiment-transformer", "1 sentence", reviews),
-        ("fr-en-transformer", "1 sentence, beam of 4", french),
-        ("words-skipgram", "1 query", words),
-        ("digits-gan", "1 digit", [*range(10)] * BODIES),
-        ("iris-perceptron", "1 row", [np.array(flower.input) for flower in iris.read(0)[0]] * 3),
+def task_workloads(contenders: Sequence[Contender], spacy: Spacy | None) -> Iterator[Workload]:
+    ours = [contender for contender in contenders if contender.name in (RANVIER, BASELINE)]
+    for form, title in (("pixels", "28x28 pixels"), ("picture", "a 100-pixel PNG scan")):
+        able = [c for c in contenders if c in ours or (c.name == "FastAPI" and ("digits-cnn", form) in c.paths)]
+        entries = partial(_digit_entries, able, form)
+        yield Workload(f"`/v1/digits/classify`, {title}", entries, [NO_SLOWER, Ratio("FastAPI")])
+    for model, tags in (("pos-transformer", "parts-of-speech"), ("ner-transformer", "entities")):
+        entries = partial(_tagger_entries, ours, spacy, model, tags)
+        yield Workload(f"`{model}`, raw text", entries, [NO_SLOWER, Ratio(SPACY, 2)], "words/s")
+    cases: list[tuple[str, str, Callable[[], Sequence[Any]]]] = [
+        ("sentiment-transformer", "1 sentence", lambda: [sentence.input for sentence in sst.sentences("dev")]),
+        ("fr-en-transformer", "1 sentence", lambda: [pair.french for pair in parallel.tatoeba()["validation"]]),
+        ("words-skipgram", "1 query", lambda: ranvier.load("words-skipgram").task().text_of("words.txt").split()),
+        ("digits-gan", "1 digit", lambda: [*range(10)] * BODIES),
+        ("iris-perceptron", "1 row", lambda: [np.array(flower.input) for flower in iris.read(0)[0]] * 3),
     ]
     for model, work, inputs in cases:
-        entries = _entries(server, model, inputs[:: len(inputs) // BODIES][:BODIES])
-        yield Workload(f"`{model}`, {work}, {CONNECTIONS} connections", None, entries, BARE)
+        yield Workload(f"`{model}`, {work}", partial(_model_entries, ours, model, inputs), [NO_SLOWER])
 
 
-def _entries(server: Contender, model: str, inputs: Sequence[Any]) -> list[Entry]:
-    predictor = ranvier.load(model)
-    task = predictor.task()
-    requests = [Request(*request_for(model, task.name, [given])) for given in inputs]
+def _entry(
+    server: Contender,
+    requests: list[Request],
+    check: Callable[[], None],
+    connections: int = CONNECTIONS,
+    unit: float = 1,
+) -> Entry:
+    if server.name != BASELINE:
+        requests = [request.proxied(number) for number, request in enumerate(islice(cycle(requests), REQUESTS))]
 
-    def check() -> None:
+    def trial(seconds: int) -> Measurement:
+        measurement = drivers.wrk(server.url, requests, connections, seconds)
+        return measurement._replace(per_second=measurement.per_second * unit)
+
+    return Entry(NO_SLOWER.to if server.name == BASELINE else server.name, trial, server, check)
+
+
+def _results(server: Contender, request: Request) -> Any:
+    return json.loads(drivers.post(server.url, request)[0])["results"]
+
+
+def _digit_entries(servers: Sequence[Contender], form: str) -> list[Entry]:
+    if form == "pixels":
+        images, labels = (part[:BODIES] for part in mnist.read("t10k"))
+        requests = [Request("", as_json({"images": [image.ravel().tolist()]})) for image in images]
+    else:
+        chosen = scans.read("test")[::4]
+        requests = [Request("", scan.png, (("Content-Type", "image/png"),)) for scan in chosen]
+        labels = np.array([scan.digit for scan in chosen])
+
+    def check(server: Contender, own: list[Request]) -> None:
+        right = float(np.mean(labels == [_results(server, request)[0]["digit"] for request in own]))
+        print(f"  {server.name} reads {right:.1%} of these correctly")
+        if right < (0.95 if server.name == RANVIER else 0.3):
+            raise RuntimeError(f"{server.name} gives wrong answers on {own[0].path}")
+
+    own = [[request._replace(path=server.paths["digits-cnn", form][0]) for request in requests] for server in servers]
+    return [_entry(server, each, partial(check, server, each)) for server, each in zip(servers, own, strict=True)]
+
+
+def _tagger_entries(servers: Sequence[Contender], spacy: Spacy | None, model: str, tags: str) -> list[Entry]:
+    """All are credited with the treebank's count of words, however they split the text."""
+    sentences = treebank.parts_of_speech("test")
+    starts = range(0, len(sentences), SENTENCES_A_TEXT)
+    texts = [" ".join(s.text or "" for s in sentences[start : start + SENTENCES_A_TEXT]) for start in starts]
+    words = sum(len(sentence.words) for sentence in sentences)
+    requests = [Request("/v1/text/tag", as_json({"texts": [text], "model": model})) for text in texts]
+
+    def check(server: Contender) -> None:
+        found = sum(len(_results(server, request)[0]["tokens"]) for request in requests)
+        if not 0.98 < found / words < 1.02:
+            raise RuntimeError(f"{model} tagged {found} words of {words}")
+
+    def in_spacy(batch_size: int, seconds: int) -> Measurement:
+        assert spacy
+        return Measurement(words / spacy.ask(tags, texts, batch_size)["seconds"])
+
+    entries = [_entry(server, requests, partial(check, server), 16, words / len(texts)) for server in servers]
+    return entries + [Entry(SPACY, partial(in_spacy, size)) for size in (4, 16, 256) if spacy]
+
+
+def _model_entries(servers: Sequence[Contender], model: str, find_inputs: Callable[[], Sequence[Any]]) -> list[Entry]:
+    predictor, everything = ranvier.load(model), find_inputs()
+    inputs = everything[:: len(everything) // BODIES][:BODIES]
+    requests = [Request(*request_for(model, predictor.task().name, [given])) for given in inputs]
+
+    def check(server: Contender) -> None:
         for request, given in list(zip(requests, inputs, strict=True))[:3]:
-            if json.loads(drivers.post(server.url, request)[0])["results"] != predictor.predict([given], seed=SEED):
+            if _results(server, request) != predictor.predict([given], seed=SEED):
                 raise RuntimeError(f"{model} gives a wrong answer on {request.path}")
 
-    def bare(seconds: int) -> Measurement:
-        groups = (inputs[start : start + CONNECTIONS] for start in range(0, BODIES, CONNECTIONS))
-        works = cycle([task.prepare(group, Options()) for group in groups])
-        with drivers.pinned_to(drivers.SERVER_CORE):
-            answered, started = 0, time.perf_counter()
-            while (elapsed := time.perf_counter() - started) < seconds:
-                work = next(works)
-                for batch in work.batches:
-                    task.model.session.run(work.outputs, batch)
-                answered += CONNECTIONS
-        return Measurement(answered / elapsed)
-
-    return [Entry(RANVIER, partial(drivers.wrk, server.url, requests, CONNECTIONS), server, check), Entry(BARE, bare)]
+    return [_entry(server, requests, partial(check, server)) for server in servers]

@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 from loadtest.processes import free_port
 from support import graphs
 from support.outside import IS_ALL_REQUIRED
-from support.servers import LAUNCHERS, Server
+from support.servers import LAUNCHERS, Server, assert_no_fault
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -28,7 +28,7 @@ def launcher(request):
 def bundled(launcher):
     with Server(launcher) as server:
         yield server
-        assert "a convoy failed" not in server.log  # its callers are still answered, so only the log tells
+        assert_no_fault(server)
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +44,7 @@ def zoo_folder(tmp_path_factory):
 def zoo(launcher, zoo_folder):
     with Server(launcher, models=zoo_folder, grpc_port=free_port(), admin_key="admin-secret") as server:
         yield server
-        assert "a convoy failed" not in server.log
+        assert_no_fault(server)
 
 
 @pytest.fixture

@@ -1,12 +1,10 @@
 """An answer never depends on its neighbours."""
 
 import json
-import time
 
 import numpy as np
 import pytest
 
-from ranvier.transport.convoy import PAUSE_SECONDS
 from support.pictures import digit, encoded
 from support.servers import assert_refused, first_output, ranvier, request, tensor
 
@@ -29,7 +27,7 @@ def test_requests_share_a_run_and_each_gets_its_own_rows(zoo):
 @pytest.mark.parametrize("height", [2, 2000])
 @pytest.mark.parametrize("form", ["json", "binary"])
 def test_many_alike_requests_each_get_their_own_reply_and_count(zoo, form, height):
-    """Again and again, since each run teaches the server that a larger one is quick enough for a convoy."""
+    """Again and again, since the first runs go to a thread and later ones stay on the loop."""
     path, size = "/v2/models/double/infer", 12 * height
     rows = [np.arange(3 * height, dtype=np.float32).reshape(-1, 3) + number**3 for number in range(100)]
     inputs = [{"name": "x", "datatype": "FP32", "shape": [height, 3], "parameters": {"binary_data_size": size}}]
@@ -49,7 +47,6 @@ def test_many_alike_requests_each_get_their_own_reply_and_count(zoo, form, heigh
         after = zoo.get("/v2/models/double/stats").json()["model_stats"][0]
         assert after["inference_count"] - before["inference_count"] == 100 * height
         assert after["inference_stats"]["success"]["count"] - before["inference_stats"]["success"]["count"] == 100
-        time.sleep(PAUSE_SECONDS)
 
 
 def test_alike_requests_are_each_classified_by_their_own_scores(zoo):
@@ -59,7 +56,6 @@ def test_alike_requests_are_each_classified_by_their_own_scores(zoo):
     alone = [first_output(zoo.post("/v2/models/sum-of-row/infer", json=each)) for each in requests]
     assert len({best for (best,) in alone}) == 6
     for _ in range(3):
-        time.sleep(PAUSE_SECONDS)
         assert [first_output(reply) for reply in together(zoo, "sum-of-row", *requests)[0]] == alone
 
 
@@ -77,7 +73,6 @@ def test_a_backlog_of_alike_requests_is_answered_whole_and_then_holds_no_memory(
 def test_task_requests_that_arrive_together_keep_their_own_inputs_options_and_errors(bundled):
     bodies = [{"images": [encoded(digit(value))] * (1 + value % 3), "preview": value > 6} for value in range(10)]
     for spoiled in ([], [], [{"images": ["?"]}, {"images": ["?", encoded(digit(1))]}]):
-        time.sleep(PAUSE_SECONDS)
         together = bundled.at_once("/v1/digits/classify", bodies[:5] + spoiled + bodies[5:])
         alone = [bundled.post("/v1/digits/classify", json=body) for body in bodies[:5] + spoiled + bodies[5:]]
         assert [(r.status_code, r.json()) for r in together] == [(r.status_code, r.json()) for r in alone]
@@ -146,7 +141,7 @@ def test_long_sequences_are_merged_only_up_to_a_budget_of_words(bundled):
 def test_the_batch_limit_counts_rows(zoo):
     replies, runs = together(zoo, "double", *[tensor([1] * 120, [40, 3])] * 5)
     assert np.shape([first_output(reply) for reply in replies]) == (5, 120)
-    assert runs >= 200 / 64
+    assert runs == 5
 
 
 @pytest.mark.parametrize(

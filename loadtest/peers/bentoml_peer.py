@@ -8,7 +8,7 @@ from common import MAX_BATCH, load
 @bentoml.service(logging={"access": {"enabled": False}})
 class Plain:
     def __init__(self) -> None:
-        self.run = load("MLP")
+        self.run = load("digits-mlp")
 
     @bentoml.api
     async def plain(self, pixels: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import onnxruntime
 import orjson
 
@@ -13,20 +12,12 @@ MAX_BATCH = 64
 
 
 def load(name: str) -> Callable[[Any], Any]:
+    """The model as a function of one table. One with several inputs gets a column each."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     provider = "CUDAExecutionProvider" if os.environ.get("DEVICE") == "cuda" else "CPUExecutionProvider"
-    session = onnxruntime.InferenceSession(os.environ[f"MODEL_{name}"], options, [provider])
-    return lambda pixels: session.run(["probabilities"], {"pixels": pixels})[0]
-
-
-def from_json(body: bytes) -> Any:
-    return np.array(orjson.loads(body)["inputs"][0]["data"], np.float32).reshape(-1, 784)
-
-
-def to_json(probabilities: Any) -> bytes:
-    return orjson.dumps({"outputs": [{"data": probabilities.ravel()}]}, option=orjson.OPT_SERIALIZE_NUMPY)
-
-
-def from_raw(body: bytes) -> Any:
-    return np.frombuffer(body, np.float32).reshape(-1, 784)
+    session = onnxruntime.InferenceSession(orjson.loads(os.environ["MODELS"])[name], options, [provider])
+    names = [given.name for given in session.get_inputs()]
+    if len(names) > 1:
+        return lambda rows: session.run(["probabilities"], dict(zip(names, rows.T.copy()[..., None], strict=True)))[0]
+    return lambda rows: session.run(["probabilities"], {names[0]: rows})[0]

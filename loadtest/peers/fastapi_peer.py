@@ -1,4 +1,4 @@
-"""FastAPI with orjson, uvloop and httptools. The model runs on the loop, which is quicker than its thread pool."""
+"""FastAPI with simdjson, uvloop and httptools. The model runs on the loop, which is quicker than its thread pool."""
 
 from io import BytesIO
 from typing import Any
@@ -6,26 +6,17 @@ from typing import Any
 import numpy as np
 import orjson
 import uvicorn
-from common import PORT, from_json, from_raw, load, to_json
+from bodies import FORMS, numbers, reader, table, writer
+from common import PORT, load
 from fastapi import FastAPI, Request, Response
 from PIL import Image, ImageOps
 
-app, mlp, cnn = FastAPI(), load("MLP"), load("CNN")
-
-
-@app.post("/json")
-async def as_json(request: Request) -> Response:
-    return Response(to_json(mlp(from_json(await request.body()))), media_type="application/json")
-
-
-@app.post("/raw")
-async def as_raw(request: Request) -> Response:
-    return Response(mlp(from_raw(await request.body())).tobytes())
+app, cnn = FastAPI(), load("digits-cnn")
 
 
 @app.post("/pixels")
 async def classify_pixels(request: Request) -> Response:
-    return _answer(np.array(orjson.loads(await request.body())["images"], np.float32).reshape(-1, 784) / 255)
+    return _answer(numbers(await request.body(), "/images").astype(np.float32).reshape(-1, 784) / 255)
 
 
 @app.post("/picture")
@@ -47,4 +38,14 @@ def _answer(pixels: Any) -> Response:
     )
 
 
+def add_route(model: str, form: str) -> None:
+    run, read, write = load(model), reader(model, form), writer(form)
+
+    @app.post(f"/{model}/{form}")
+    async def infer(request: Request) -> Response:
+        return Response(write(run(table([read(await request.body())]))))
+
+
+for each in FORMS:
+    add_route(*each)
 uvicorn.run(app, port=PORT, access_log=False, log_level="warning", timeout_keep_alive=600)

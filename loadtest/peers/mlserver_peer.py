@@ -12,7 +12,7 @@ from mlserver.types import InferenceRequest, InferenceResponse
 
 class Onnx(MLModel):
     async def load(self) -> bool:
-        self.run = load("MLP")
+        self.run = load("digits-mlp")
         return True
 
     async def predict(self, payload: InferenceRequest) -> InferenceResponse:

@@ -1,46 +1,35 @@
-"""mosec, with and without batching; the benchmark uses whichever does better."""
+"""mosec, at several batch sizes; the benchmark uses whichever does best."""
 
+import os
 from typing import Any
 
-import numpy as np
-from common import MAX_BATCH, from_json, from_raw, load, to_json
+from bodies import FORMS, reader, table, writer
+from common import load
 from mosec import Runtime, Server, Worker
 
 
-class Json(Worker):
+class Onnx(Worker):
     def __init__(self) -> None:
         super().__init__()
-        self.run = load("MLP")
-
-    def deserialize(self, data: bytes) -> Any:
-        return from_json(data)
-
-    def serialize(self, data: Any) -> bytes:
-        return to_json(data)
+        model, form = os.environ["MODEL"], os.environ["FORM"]
+        self.run, self.deserialize, self.serialize = load(model), reader(model, form), writer(form)
 
     def forward(self, data: Any) -> Any:
-        if not isinstance(data, list):
-            return self.run(data)
-        return list(self.run(np.concatenate(data)).reshape(len(data), -1))  # the benchmark's requests are of one size
-
-
-class Raw(Json):
-    def deserialize(self, data: bytes) -> Any:
-        return from_raw(data)
-
-    def serialize(self, data: Any) -> bytes:
-        return bytes(data.tobytes())
+        if self.max_batch_size == 1:
+            return self.run(table([data]))
+        outputs, end = self.run(table(data)), 0
+        return [outputs[end : (end := end + len(rows))] for rows in data]
 
 
 if __name__ == "__main__":
     server = Server()
-    workers = {"/json": Json, "/raw": Raw}
-    sizes = {"": 1, "-batched": MAX_BATCH // 2, "-batched-more": MAX_BATCH}
     server.register_runtime(
         {
-            path + ending: [Runtime(worker, max_batch_size=size, max_wait_time=1)]
-            for path, worker in workers.items()
-            for ending, size in sizes.items()
+            f"/{model}/{form}/{size}": [
+                Runtime(Onnx, max_batch_size=size, max_wait_time=1, env=[{"MODEL": model, "FORM": form}])
+            ]
+            for model, form in FORMS
+            for size in (1, 16, 32, 64)
         }
     )
     server.run()

@@ -9,7 +9,7 @@ from pytriton.decorators import batch
 from pytriton.model_config import DynamicBatcher, ModelConfig, Tensor
 from pytriton.triton import Triton, TritonConfig
 
-run = load("MLP")
+run = load("digits-mlp")
 
 
 @batch

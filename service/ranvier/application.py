@@ -2,50 +2,86 @@
 
 import asyncio
 import logging
+import socket
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
-from ranvier.api.gateway import Gateway
+from starlette.types import ASGIApp
+
+from ranvier.api.grpc.methods import grpc_methods
+from ranvier.api.grpc.router import GrpcRouter
+from ranvier.api.http.asgi import asgi_route
+from ranvier.api.http.router import Router
+from ranvier.api.inference.rest import inference_routes
+from ranvier.api.keys import Keys
+from ranvier.api.operations.models import admin_routes, model_routes
+from ranvier.api.operations.service import service_routes
+from ranvier.api.tasks.routes import task_routes
+from ranvier.engine.admin import Admin
 from ranvier.engine.core import Engine
 from ranvier.engine.snapshots import WorkerSnapshots
+from ranvier.engine.watcher import Watcher
 from ranvier.memory import release_free_memory, tune_for_serving
-from ranvier.monitoring.logs import configure_logging, log_visit
+from ranvier.monitoring.logs import configure_logging, log_as_json, log_as_text
 from ranvier.settings import Settings
+from ranvier.transport.connection import Connections
+from ranvier.transport.grpc import GrpcConnection
+from ranvier.transport.listener import Listener, bind, tls_context
 
 log = logging.getLogger(__name__)
 
+BENTOML_ROUTES = (("POST", "/classify"), ("POST", "/reconstruct"), ("POST", "/tag"), ("GET", "/schema.json"))
+
 
 class Application:
-    def __init__(self, settings: Settings, worker: int, shared_folder: Path | None) -> None:
+    def __init__(self, settings: Settings, worker: int, shared_folder: Path | None, bentoml_app: ASGIApp) -> None:
         """Loads the models, or raises SetupError."""
         configure_logging(settings, worker)
-        self.settings, self.engine = settings, Engine(settings, worker)
-        self.gateway = Gateway(self.engine, WorkerSnapshots(shared_folder))
-        self.engine.load()
+        engine, keys = Engine(settings, worker), Keys(settings)
+        watcher = Watcher(engine, WorkerSnapshots(shared_folder), keys.refresh)
+        admin = Admin(engine.catalogue, watcher)
+        routes = [*task_routes(engine), *inference_routes(engine), *model_routes(engine, watcher)]
+        routes += admin_routes(engine, admin) if settings.admin_key else []
+        routes += [asgi_route(engine, bentoml_app, method, path) for method, path in BENTOML_ROUTES]
+        self.settings, self.engine, self._watcher = settings, engine, watcher
+        self.router = Router(engine, keys, routes + service_routes(engine, watcher, routes))
+        self._grpc_router = GrpcRouter(engine, keys, grpc_methods(engine, watcher, admin))
+        self.connections = Connections(engine)
+        self._listeners: list[Listener] = []
         self._running = AsyncExitStack()
-        hardware = self.engine.hardware
+        engine.load()
         if worker == 0:
-            log.info(
-                "running on %s%s", hardware.provider, f": {hardware.why_not_cuda}" if hardware.why_not_cuda else ""
-            )
+            why = f": {engine.hardware.why_not_cuda}" if engine.hardware.why_not_cuda else ""
+            log.info("running on %s%s", engine.hardware.provider, why)
 
     async def start(self) -> None:
-        settings, running, observers = self.settings, self._running, self.engine.ledger.observers
+        settings, running, observers = self.settings, self._running, self.engine.tracker.observers
         if settings.access_log:
-            observers.append(log_visit)
-        if settings.traces:  # like gRPC, imported only when it is wanted: it is slow to load, and starts threads
+            observers.append(log_as_json if settings.log_format == "json" else log_as_text)
+        if settings.traces:  # imported only when it is wanted: it is slow to load, and starts threads
             from ranvier.monitoring.traces import Traces
 
             traces = Traces()
             observers.append(traces.record)
             running.callback(traces.close)
-        running.callback(asyncio.create_task(self.gateway.watcher.run()).cancel)
+        for chore in (self._watcher.run(), self.connections.watch()):
+            running.callback(asyncio.create_task(chore).cancel)
         if settings.grpc_port:
-            from ranvier.transport.grpc_server import start_grpc
-
-            running.push_async_callback((await start_grpc(self.gateway)).stop, settings.deadline_seconds)
+            bound = bind(settings.host, settings.grpc_port, is_shared=True)
+            await self.listen(bound, partial(GrpcConnection, self.connections, self._grpc_router), "h2")
         tune_for_serving()
         release_free_memory()
 
+    async def listen(self, bound: socket.socket, connection: Callable[[], asyncio.Protocol], protocol: str) -> None:
+        self._listeners.append(listener := Listener(bound, connection, tls_context(self.settings, protocol)))
+        await listener.start()
+
     async def stop(self) -> None:
+        """Stops listening, and finishes every request that it has accepted."""
+        self.engine.is_draining = True
+        while self._listeners:
+            await self._listeners.pop().stop()
+        await self.connections.close()
         await self._running.aclose()

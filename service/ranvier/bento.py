@@ -2,34 +2,69 @@
 
 import asyncio
 import os
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 import bentoml
 import orjson
+import uvicorn.config
 from bentoml.exceptions import BentoMLException
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
+from uvicorn.server import ServerState
 
-from ranvier.api.exchange import Exchange
-from ranvier.api.head import Head
+from ranvier.api.http.call import HttpCall
 from ranvier.application import Application
-from ranvier.settings import load_settings
-from ranvier.transport.asgi import AsgiApp
+from ranvier.settings import Settings, load_settings
+from ranvier.transport.http import HttpConnection
 
 
 class RoutesFirst(bentoml.Service[Any]):  # type: ignore[misc]
-    """Puts our route table in front of BentoML's middleware, which costs many times what a small model does."""
+    """Puts our routes in front of BentoML's middleware, which costs many times what a small model does."""
 
-    def to_asgi(self, is_main: bool = True) -> ASGIApp:
+    def to_asgi(self, is_main: bool = True) -> Starlette:
+        """`bentoml serve` calls this just before it starts uvicorn, whose default protocol becomes ours."""
         worker = (bentoml.server_context.worker_index or 1) - 1
         shared_folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")  # BentoML makes one for each server
         settings = load_settings(workers=self.config.get("workers", 1))
-        return self.asgi_for(Application(settings, worker, Path(shared_folder) if shared_folder else None))
+        application, app = self.assemble(settings, worker, Path(shared_folder) if shared_folder else None)
+        uvicorn.config.HTTP_PROTOCOLS["auto"] = partial(_UnderUvicorn, application)  # type: ignore[assignment]
+        return app
 
-    def asgi_for(self, application: Application) -> ASGIApp:
-        self.context.state["application"] = application
-        return AsgiApp(application.gateway, super().to_asgi())
+    def assemble(self, settings: Settings, worker: int, shared_folder: Path | None) -> tuple[Application, Starlette]:
+        """BentoML's app answers its own routes, and its lifespan starts and stops the application."""
+        app = super().to_asgi()
+        application = self.context.state["application"] = Application(settings, worker, shared_folder, app)
+        return application, app
+
+
+class _UnderUvicorn(HttpConnection):
+    """uvicorn tells the connections in its own list when it stops, and waits until that list is empty."""
+
+    def __init__(self, application: Application, server_state: ServerState, **_: Any) -> None:
+        super().__init__(application.connections, application.router)
+        self._listed: set[Any] = server_state.connections
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._listed.add(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._listed.discard(self)
+
+    def shutdown(self) -> None:
+        self.engine.is_draining = True
+        self.close_if_idle()
+
+
+class _Reply(asyncio.Future[bytes]):
+    """Takes the place of a connection for a method's call."""
+
+    def write_reply(self, call: HttpCall, header_lines: bytes, body: bytes) -> None:
+        if not self.cancelled():
+            self.set_result(body)
 
 
 @bentoml.service(
@@ -67,18 +102,16 @@ class Ranvier:
         return await self._ask("/v1/text/tag", texts=texts, model=model, version=version)
 
     async def _ask(self, path: str, **fields: Any) -> dict[str, Any]:
-        gateway = self._application.gateway
-        answer: asyncio.Future[tuple[int, bytes, bytes]] = asyncio.get_running_loop().create_future()
-        route = next(route for route in gateway.routes if route.path == path)
-        exchange = Exchange(gateway, Head(route), lambda *reply: answer.set_result(reply))  # the key is already checked
+        application, answer = self._application, _Reply()
+        call = HttpCall(application.engine.tracker, answer, b"POST", path.encode(), {})
+        call.body = orjson.dumps(fields)
+        application.router.submit_trusted(call)  # the key was checked on the way to this method
         try:
-            exchange.serve(orjson.dumps(fields))
-            status, _, body = await asyncio.shield(answer)
+            reply: dict[str, Any] = orjson.loads(await answer)
         finally:
-            exchange.abandon()
-        reply: dict[str, Any] = orjson.loads(body)
-        if status != HTTPStatus.OK:
-            raise BentoMLException(reply["error"], error_code=HTTPStatus(status))
+            call.abandon()
+        if call.status != HTTPStatus.OK:
+            raise BentoMLException(reply["error"], error_code=HTTPStatus(int(call.status)))
         return reply
 
 

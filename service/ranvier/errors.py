@@ -1,9 +1,12 @@
 """The kinds of failure that a caller can see. Each transport maps them to its own statuses."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+Value = TypeVar("Value")
 
 
 class RanvierError(Exception):
@@ -23,7 +26,7 @@ class NotFound(RanvierError):
 
 
 class WrongMethod(RanvierError):
-    """A known route, asked with another HTTP method."""
+    """A known route asked with another HTTP method, or an unknown gRPC method."""
 
 
 class Stalled(RanvierError):
@@ -52,6 +55,14 @@ class Internal(RanvierError):
 
 class SetupError(RanvierError):
     """A model, setting or data set that cannot be used."""
+
+
+def attempt(read: Callable[..., Value], *arguments: Any) -> Value | RanvierError:
+    """The result of reading one input among many, or the error in its place."""
+    try:
+        return read(*arguments)
+    except RanvierError as error:
+        return type(error)(str(error))  # without the traceback, which holds the input
 
 
 def describe(error: "ValidationError") -> str:

@@ -3,28 +3,20 @@
 import os
 from collections.abc import Iterable
 from difflib import get_close_matches
-from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
-from PIL import Image
 
-from ranvier.api.json_codec import encode
-from ranvier.api.task_request import read_options
-from ranvier.errors import BadInput, NotFound, SetupError
-from ranvier.inputs.images import ImageFile
+from ranvier.encoding.json_documents import encode
+from ranvier.errors import BadInput, NotFound, SetupError, attempt
 from ranvier.runtime.layout import find_sources
 from ranvier.runtime.model import Model
 from ranvier.runtime.repository import Deployment, Repository
 from ranvier.runtime.session import choose_hardware
 from ranvier.settings import Settings, load_settings
-from ranvier.tasks import tasks_of
+from ranvier.tasks import read_options, tasks_of
 from ranvier.tasks.base import Result, Task
-from ranvier.tasks.classify_rows import ClassifyRows
-from ranvier.tasks.image_task import ImageTask
-from ranvier.tasks.text_task import TextTask
 
 OWN_MODELS = Path("models")  # where `ranvier train` writes
 
@@ -88,39 +80,7 @@ class Predictor:
         if isinstance(inputs, str | bytes):
             raise BadInput("expected a list of inputs; for one input, list it alone")
         chosen = self.task(task)
-        convert = next((convert for kind, convert in _CONVERTERS.items() if isinstance(chosen, kind)), None)
-        given = list(map(convert, inputs) if convert else inputs)
-        checked = read_options(tuple(options.items()))
+        given = [attempt(chosen.from_python, each) for each in inputs]
+        checked = read_options(type(chosen), options)
         results: list[Result] = orjson.loads(encode(chosen.predict(given, checked))) if given else []
         return results
-
-
-def _as_image(given: Any) -> Any:
-    if isinstance(given, np.ndarray) and given.ndim == 3 and given.dtype == np.uint8 and given.shape[2] in (3, 4):
-        given = Image.fromarray(given)
-    if isinstance(given, Image.Image):
-        file = BytesIO()  # through a file, which is the one reader of every mode and orientation
-        given.save(file, "PNG" if given.mode in ("P", "LA", "1") else "TIFF", exif=given.getexif())
-        given = file.getvalue()
-    if isinstance(given, str | os.PathLike):
-        try:
-            given = Path(given).read_bytes()
-        except OSError as error:
-            return BadInput(f"cannot read {given}: {error.strerror}")
-    return ImageFile(given) if isinstance(given, bytes) else _as_numbers(given)
-
-
-def _as_text(given: Any) -> Any:
-    is_words = isinstance(given, list | tuple) and all(isinstance(word, str) for word in given)
-    return given if isinstance(given, str) else list(given) if is_words else BadInput("a text must be a string")
-
-
-def _as_numbers(given: Any) -> Any:
-    try:
-        array = np.asarray(given, np.float32)
-    except (TypeError, ValueError):
-        return BadInput("expected an array of numbers")
-    return array if np.isfinite(array).all() else BadInput("a number is missing or infinite")
-
-
-_CONVERTERS = {ImageTask: _as_image, TextTask: _as_text, ClassifyRows: _as_numbers}

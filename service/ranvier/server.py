@@ -20,7 +20,8 @@ from tempfile import TemporaryDirectory
 from ranvier.errors import SetupError
 from ranvier.monitoring.logs import configure_logging
 from ranvier.settings import Settings
-from ranvier.worker import BACKLOG, STOP_SIGNALS, run_worker, tls_context
+from ranvier.transport.listener import bind, tls_context
+from ranvier.worker import STOP_SIGNALS, run_worker
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def serve(settings: Settings) -> None:
     _allow_many_connections()
     with ExitStack() as stack:
         if settings.grpc_port:
-            _listen(settings.host, settings.grpc_port, 1)[0].close()
+            bind(settings.host, settings.grpc_port).close()
         listeners = _listen(settings.host, settings.port, settings.worker_count)
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ranvier-"))) if len(listeners) > 1 else None
         _Supervisor(settings, listeners, folder).run()
@@ -49,15 +50,11 @@ def _allow_many_connections() -> None:
 
 def _listen(host: str, port: int, count: int) -> list[socket.socket]:
     """A socket for each worker where the kernel will spread connections evenly over them."""
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        alone = socket.create_server(address, family=family, backlog=BACKLOG)  # fails if anyone else has the port
-        if count == 1 or sys.platform != "linux":
-            return [alone, *(alone.dup() for _ in range(count - 1))]
-        alone.close()
-        return [socket.create_server(address, family=family, backlog=BACKLOG, reuse_port=True) for _ in range(count)]
-    except OSError as error:
-        raise SetupError(f"cannot listen on {host} port {port}: {str(error.strerror).split(' (')[0]}") from None
+    alone = bind(host, port)  # fails if anyone else has the port
+    if count == 1 or sys.platform != "linux":
+        return [alone, *(alone.dup() for _ in range(count - 1))]
+    alone.close()
+    return [bind(host, port, is_shared=True) for _ in range(count)]
 
 
 @dataclass

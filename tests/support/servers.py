@@ -2,6 +2,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import socket
 import subprocess
 import threading
@@ -13,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from loadtest.processes import TOOLS, Process, as_environment, free_port, ranvier_command
 
-LAUNCHERS = ("ranvier", "bentoml")  # the first takes plain requests through the lane, and the second all through ASGI
+LAUNCHERS = ("ranvier", "bentoml")
 ADMIN = {"Authorization": "Bearer admin-secret"}
 
 
@@ -128,6 +129,11 @@ def assert_refused(reply, status, *words):
     assert list(reply.json()) == ["error"]
     for word in words:
         assert word in reply.json()["error"]
+
+
+def assert_no_fault(server):
+    """Some faults of ours reach no caller, so only the log tells."""
+    assert not re.search(r"Traceback|failed with", server.log), server.log[-3000:]
 
 
 def until(condition, seconds=30):

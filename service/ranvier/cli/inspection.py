@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from ranvier.api.json_codec import encode
+from ranvier.encoding.json_documents import encode
 from ranvier.errors import BadInput, SetupError
 from ranvier.memory import keep_scratch_memory
 from ranvier.predictor import load_all, locate

@@ -13,9 +13,10 @@ from typing import Any
 
 from rich.console import Console
 
-from ranvier.cli.readers import Named, read_inputs
+from ranvier.cli.readers import read_inputs
 from ranvier.cli.writers import WRITERS
 from ranvier.errors import BadInput, RanvierError
+from ranvier.inputs.folders import Named
 from ranvier.memory import tune_for_serving
 from ranvier.predictor import Predictor
 from ranvier.runtime.session import CPU
@@ -34,7 +35,7 @@ def predict_files(
     chosen = _predictor(model).task(task)
     tune_for_serving()
     suffix = output.suffix.lower().lstrip(".") if output else ""
-    writer = WRITERS[form or (suffix if suffix in WRITERS else "jsonl")](chosen.name)
+    writer = WRITERS[form or (suffix if suffix in WRITERS else "jsonl")](chosen)
     if output and output.exists() and any(path.exists() and output.samefile(path) for path in paths):
         raise BadInput(f"{output} is both an input and the output")
     chunks = _chunks(read_inputs(chosen, paths, by_line=by_line, skipping=output))

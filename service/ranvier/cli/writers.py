@@ -5,26 +5,17 @@ import json
 from collections.abc import Iterable
 from io import StringIO
 from itertools import zip_longest
+from typing import Any
 
 from ranvier.errors import BadInput
 from ranvier.inputs.words import split_sentences
-from ranvier.tasks.base import Result, is_answer
+from ranvier.tasks.base import Result, Task, is_answer
 
-_COLUMNS = {
-    "classify-digits": ("digit", "label", "confidence"),
-    "read-digits": ("text",),
-    "reconstruct-digits": ("mean_squared_error", "anomalous"),
-    "generate-digits": ("pixels",),
-    "translate": ("text",),
-    "similar-words": ("word", "score"),
-    "embed-words": ("vector",),
-    "tag": ("text", "tag", "confidence", "start", "end"),
-}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class JsonLines:
-    def __init__(self, task: str) -> None:
+    def __init__(self, task: Task[Any]) -> None:
         self.task = task
 
     def header(self) -> str:
@@ -39,25 +30,21 @@ class Csv(JsonLines):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return ("input", *_COLUMNS.get(self.task, ("label", "confidence")), "error")
+        return ("input", *self.task.columns, "error")
 
     def header(self) -> str:
         return _csv([self.columns])
 
     def entry(self, name: str, result: Result) -> str:
-        if is_answer(result):
-            result = result | {"mean_squared_error": result.get("error"), "error": None}
-        return _csv(
-            [({"input": name} | row).get(column) for column in self.columns]
-            for row in next((result[key] for key in ("tokens", "words") if key in result), [result])
-        )
+        rows = self.task.table_rows(result) if is_answer(result) else [result]
+        return _csv([({"input": name} | row).get(column) for column in self.columns] for row in rows)
 
 
 class Conllu(JsonLines):
     """A part of speech goes in the UPOS column, and an entity tag in MISC."""
 
-    def __init__(self, task: str) -> None:
-        if task != "tag":
+    def __init__(self, task: Task[Any]) -> None:
+        if task.name != "tag":
             raise BadInput("only a tagger's results can be written as CoNLL-U")
 
     def entry(self, name: str, result: Result) -> str:

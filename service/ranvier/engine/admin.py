@@ -1,5 +1,6 @@
 """Loading, unloading and routing. Each only writes the model's `routing.json`, which every worker watches."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ranvier.engine.catalogue import Catalogue
@@ -15,7 +16,9 @@ class Admin:
     catalogue: Catalogue
     watcher: Watcher
 
-    async def load(self, name: str) -> None:
+    async def load(self, name: str, parameters: Iterable[str]) -> None:
+        for parameter in parameters:
+            raise BadInput(f"the load parameter '{parameter[:100]}' is not supported; put the files in the repository")
         deployment = await self._current(name)
         if not deployment.routing.loaded:
             deployment = await self._save(name, deployment.routing.model_copy(update={"loaded": True}))

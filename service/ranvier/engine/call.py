@@ -1,14 +1,16 @@
-"""One request, from its arrival to its single answer. Each transport subclasses Call."""
+"""A call is one caller's request. A group is the calls that take a step together; a lone call is a group of one."""
 
 import asyncio
 import logging
 import re
 import secrets
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from time import monotonic
+from typing import Any
 
+from ranvier.engine.budget import MemoryBudget
 from ranvier.engine.served import Served
 from ranvier.errors import DeadlinePassed, Internal, RanvierError, Unavailable
 from ranvier.monitoring.metrics import ServerMetrics
@@ -18,125 +20,155 @@ from ranvier.settings import Settings
 log = logging.getLogger(__name__)
 
 ABANDONED = 499  # the status that nginx logs for a caller who left
-USABLE_REQUEST_ID = re.compile(rb"[\w.:/+=@-]{1,128}")  # a caller's own id goes into headers and logs
 
-
-def log_fault(work: str, error: Exception) -> None:
-    """Without the exception's message, which may quote the caller's data."""
-    log.error("%s failed with %s\n%s", work, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-
-
-class Ledger:
-    """What all the calls in one worker share."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.deadline_seconds = settings.deadline_seconds
-        self.byte_limit, self.bytes_held = settings.max_buffered_bytes, 0
-        self.metrics = ServerMetrics()
-        self.observers: list[Callable[[RequestRecord], None]] = []
-        self.request_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count())
-
-    def count_together(self, route: str, served: Served, requests: int, seconds: float, run_seconds: float) -> None:
-        """For answers that went out with no Call of their own."""
-        metrics = served.metrics
-        self.metrics.requests[route][200].observe(seconds, requests)
-        metrics.succeeded.observe(seconds, requests)
-        metrics.queue.observe(seconds - run_seconds, requests)
-        metrics.run_seconds += run_seconds * requests
-        served.last_used = monotonic()
+_is_usable_id = re.compile(rb"[\w.:/+=@-]{1,128}").fullmatch  # a caller's own id goes into headers and logs
+_new_ids = count()
 
 
 class Call:
+    """Each transport subclasses it, to say where the reply goes."""
+
     # Defaults live on the class, so that a request pays only for what it changes.
-    gone = False
+    is_request = True  # as opposed to work of our own, which stays out of the metrics and logs
+    gone = False  # answered, or its caller has left
+    route = "unknown"  # a pattern, for the metrics
+    status: int | str = 200
+    body = b""
+    request: Any = None  # the body decoded, where it has to be to learn the model
+    body_coding: bytes | None = None
+    reply_coding: bytes | None = None
     served: Served | None = None
-    rival: Served | None = None  # a version whose answer is compared with this one's
-    queue_seconds = 0.0
-    run_seconds = 0.0
-    _bytes_held = 0
-    _timer: asyncio.TimerHandle | None = None
+    bytes_held = 0
+    timer: asyncio.TimerHandle | None = None
 
-    def __init__(self, ledger: Ledger, route: str, request_id: bytes | None = None) -> None:
-        self.ledger, self.route = ledger, route
-        self.request_id = request_id or next(ledger.request_ids)
+    def __init__(self, tracker: "CallTracker", own_id: bytes | None = None) -> None:
+        self.tracker = tracker
+        self.request_id = own_id if own_id and _is_usable_id(own_id) else tracker.id_pattern % next(_new_ids)
         self.started = monotonic()
-        self.deadline = self.started + ledger.deadline_seconds
+        self.timeout = tracker.deadline_seconds
 
-    def refuse(self, error: RanvierError) -> None:
-        """Sends the error to the caller, and finishes."""
+    def send(self, body: bytes, group: "Group") -> None:
         raise NotImplementedError
+
+    def send_error(self, error: RanvierError, group: "Group") -> None:
+        raise NotImplementedError
+
+    def status_of(self, error: RanvierError) -> int | str:
+        raise NotImplementedError
+
+    def accepted_coding(self) -> bytes | None:
+        """The coding in which the caller wants a long reply."""
+        return None
 
     def traceparent(self) -> str:
         return ""
 
-    def fail(self, error: Exception) -> None:
-        if not isinstance(error, RanvierError):
-            log_fault(f"request {self.request_id.decode()}", error)
-        error.__traceback__ = error.__context__ = None  # their frames hold the body, in a cycle
-        if not self.gone:
-            self.refuse(error if isinstance(error, RanvierError) else Internal("internal error; it is in the log"))
-
-    def admit_to(self, served: Served) -> None:
-        self.served = served
-        served.batcher.admit()
-        if self.ledger.bytes_held > self.ledger.byte_limit:  # only unread replies take it past the limit
-            self.hold(0)
-
     def hold(self, size: int) -> None:
         """Counts that many bytes against the worker's budget until the call is over."""
-        ledger = self.ledger
-        if ledger.bytes_held + size > ledger.byte_limit:
-            raise Unavailable("the server holds as many requests as its memory limit allows; try again shortly")
-        ledger.bytes_held += size
-        self._bytes_held += size
+        self.tracker.budget.take(size)
+        self.bytes_held += size
 
-    def shorten_deadline(self, seconds: float) -> None:
-        self.deadline = min(self.deadline, self.started + seconds)
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-            self.watch_deadline()
+    def shorten_timeout(self, seconds: float) -> None:
+        self.timeout = min(self.timeout, seconds)
 
     def watch_deadline(self) -> None:
         """Most calls are answered in the turn of the loop in which they came, and never need a timer."""
-        if self._timer is None and not self.gone:
-            self._timer = asyncio.get_running_loop().call_later(self.deadline - monotonic(), self.time_out)
+        if self.timer:
+            self.timer.cancel()
+        if not self.gone:
+            seconds_left = self.started + self.timeout - monotonic()
+            self.timer = asyncio.get_running_loop().call_later(seconds_left, self._time_out)
 
-    def time_out(self) -> None:
-        self.fail(DeadlinePassed(f"no answer within the deadline of {self.deadline - self.started:.3g} s"))
+    def fail(self, error: Exception) -> None:
+        Group([self]).fail(error)
 
     def abandon(self) -> None:
         if not self.gone:
-            self.finish(ABANDONED)
+            self.status = ABANDONED
+            self.tracker.finish([self], Group([self]))
 
-    def release(self) -> None:
-        self.gone = True
-        self.ledger.bytes_held -= self._bytes_held
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
+    def _time_out(self) -> None:
+        self.fail(DeadlinePassed(f"no answer within the deadline of {self.timeout:.3g} s"))
 
-    def finish(self, status: int | str, error: RanvierError | None = None) -> None:
-        self.release()
-        ledger, served = self.ledger, self.served
-        seconds = monotonic() - self.started
-        ledger.metrics.requests[self.route][status].observe(seconds)
+
+class Group:
+    """Calls with one route, one transport and, once it is chosen, one version of one model."""
+
+    queue_seconds = 0.0
+    run_seconds = 0.0
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self.calls, self.size = calls, len(calls)
+
+    def is_gone(self) -> bool:
+        return self.calls[0].gone and all(call.gone for call in self.calls)
+
+    def watch_deadline(self) -> None:
+        for call in self.calls:
+            call.watch_deadline()
+
+    def send(self, bodies: list[bytes]) -> None:
+        answered = []
+        for call, body in zip(self.calls, bodies, strict=True):
+            if not call.gone:
+                call.send(body, self)
+                answered.append(call)
+        if answered:
+            answered[0].tracker.finish(answered, self)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, RanvierError):
+            _log_fault(self.calls[0], error)
+            error = Internal("internal error; it is in the log")
+        error.__traceback__ = error.__context__ = None  # their frames hold the bodies, in a cycle
+        if refused := [call for call in self.calls if not call.gone]:
+            for call in refused:
+                call.status = call.status_of(error)
+                call.send_error(error, self)
+            refused[0].tracker.finish(refused, self, error)
+
+
+class CallTracker:
+    """Frees what finished calls held, counts them, and tells the access log and the traces."""
+
+    def __init__(self, settings: Settings, budget: MemoryBudget) -> None:
+        self.deadline_seconds, self.budget = settings.deadline_seconds, budget
+        self.id_pattern = secrets.token_hex(6).encode() + b"-%x"
+        self.metrics = ServerMetrics()
+        self.observers: list[Callable[[RequestRecord], None]] = []
+
+    def finish(self, calls: Sequence[Call], group: Group, error: RanvierError | None = None) -> None:
+        freed = 0
+        for call in calls:
+            call.gone = True
+            freed += call.bytes_held
+            if call.timer:
+                call.timer.cancel()
+        self.budget.held -= freed
+        if calls[0].is_request:
+            self._record(calls, group, error)
+
+    def _record(self, calls: Sequence[Call], group: Group, error: RanvierError | None) -> None:
+        """A group's calls came in one turn of the loop, so the first one's time stands for all in the histograms."""
+        first, size, now = calls[0], len(calls), monotonic()
+        served, seconds = first.served, now - first.started
+        self.metrics.requests[first.route][first.status].observe(seconds, size)
         if error:
-            ledger.metrics.refusals[type(error).__name__] += 1
+            self.metrics.refusals[type(error).__name__] += size
         if served:
             metrics = served.metrics
-            (metrics.failed if error or status == ABANDONED else metrics.succeeded).observe(seconds)
-            metrics.queue.observe(self.queue_seconds)
-            metrics.run_seconds += self.run_seconds
-            served.last_used = self.started
-        for observe in ledger.observers:
-            observe(self._visit(status, error, seconds))
-        self.served = self.rival = None  # an idle connection must not keep an old version in memory
+            (metrics.failed if error or first.status == ABANDONED else metrics.succeeded).observe(seconds, size)
+            metrics.queue.observe(group.queue_seconds, size)
+            metrics.run_seconds += group.run_seconds * size
+            served.last_used = now
+        for observe in self.observers:
+            is_our_fault = isinstance(error, Internal | Unavailable | DeadlinePassed)
+            name, version = (served.model.name, served.model.version) if served else (None, None)
+            times = now, group.queue_seconds, group.run_seconds
+            observe(RequestRecord(calls, first.route, first.status, is_our_fault, name, version, *times))
 
-    def _visit(self, status: int | str, error: RanvierError | None, seconds: float) -> RequestRecord:
-        is_our_fault = isinstance(error, Internal | Unavailable | DeadlinePassed)
-        name, version = (self.served.model.name, self.served.model.version) if self.served else (None, None)
-        times = seconds, self.queue_seconds, self.run_seconds
-        return RequestRecord(
-            self.route, status, is_our_fault, self.request_id.decode(), self.traceparent(), name, version, *times
-        )
+
+def _log_fault(call: Call, error: Exception) -> None:
+    """Without the exception's message, which may quote the caller's data."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("request %s failed with %s\n%s", call.request_id.decode(), type(error).__name__, frames)

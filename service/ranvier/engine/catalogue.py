@@ -1,11 +1,24 @@
 """Finds the version that should answer a request."""
 
+from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Generic, TypeVar
 
 from ranvier.engine.served import Served
 from ranvier.errors import BadInput, NotFound, Unavailable
 from ranvier.runtime.repository import Deployment, Repository
-from ranvier.tasks import DEFAULT_MODELS
+
+AnyCall = TypeVar("AnyCall")
+
+
+@dataclass(slots=True)
+class Share(Generic[AnyCall]):
+    """The calls that one version answers."""
+
+    served: Served
+    calls: list[AnyCall]
+    repeat_on: Served | None = None  # a version whose answers are compared with these
+    candidate: Served | None = None  # which of the two is the canary or shadow
 
 
 class Catalogue:
@@ -39,33 +52,29 @@ class Catalogue:
             raise Unavailable(f"model '{name}' is not ready: {reason}")
         raise NotFound(f"model '{name}' has no version '{version!s:.20}'; it serves {', '.join(deployment.versions)}")
 
-    def route(self, name: str, version: str | None) -> tuple[Served, Served | None]:
-        """The version that answers, and any to compare it with."""
-        deployment = self._repository.deployments.get(name) or self.deployment(name)
-        if deployment.only and not version:
-            return deployment.only, None
-        if version or not deployment.live_versions:
-            return self.version(name, version), None
-        served, main, shadow = deployment.choose(), deployment.live_versions[0], deployment.shadow
-        if served is not main:
-            return served, main
-        return served, None if shadow is main else shadow
+    def route(self, name: str, version: str | None, task: str | None, calls: list[AnyCall]) -> list[Share[AnyCall]]:
+        """Shares the calls out among the versions that take traffic, or gives them all to the one that they name."""
+        deployment = self.deployment(name)
+        live, shadow = deployment.live_versions, deployment.shadow
+        if version or not live:
+            shares = [Share(self.version(name, version), calls)]
+        else:
+            own = deployment.share_out(calls)
+            shares = [Share(live[0], own[0], None if shadow is live[0] else shadow, shadow)] if own[0] else []
+            for index in range(1, len(live)):
+                shares += [Share(live[index], own[index], live[0], live[index])] if own[index] else []
+        return [self._able_to(task, share, is_named=bool(version)) for share in shares] if task else shares
 
-    def route_task(self, task: str, name: str | None, version: str | None) -> tuple[Served, Served | None]:
-        name = name or self.default_model(task)
-        served, rival = self.route(name, version)
-        if task in served.tasks:
-            return served, rival
-        # A bare model.onnx that is added as a new version must not take the task's route away.
-        able = [] if version else self._able(task, name)
-        if not able:
-            raise BadInput(
-                f"model '{name}' cannot do the task '{task}'; its tasks: {', '.join(served.tasks) or 'none'}"
-            )
-        return able[-1], None
+    def _able_to(self, task: str, share: Share[AnyCall], *, is_named: bool) -> Share[AnyCall]:
+        """A bare model.onnx that is added as a new version must not take the task's route away."""
+        name, tasks = share.served.model.name, share.served.tasks
+        if task in tasks:
+            return share
+        if is_named or not (able := self._able(task, name)):
+            raise BadInput(f"model '{name}' cannot do the task '{task}'; its tasks: {', '.join(tasks) or 'none'}")
+        return Share(able[-1], share.calls)
 
-    def default_model(self, task: str) -> str:
-        preferred = DEFAULT_MODELS[task]
+    def default_model(self, task: str, preferred: str) -> str:
         if preferred in self.deployments and self._able(task, preferred):
             return preferred
         for name in self.deployments:

@@ -1,45 +1,59 @@
-"""Repeats a request on another version, after its caller has been answered, and counts whether they agree."""
+"""A call repeated on another version, after its caller has been answered, to count whether the two agree."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ranvier.engine.call import Call, Ledger
+from ranvier.engine.call import Call, CallTracker, Group
 from ranvier.engine.served import Served
 from ranvier.errors import RanvierError, Unavailable
-from ranvier.runtime.probes import agree
+from ranvier.runtime.probes import rows_agree
 from ranvier.runtime.signature import Array
+
+AGREED, DISAGREED = b"agreed", b"disagreed"
+TOLERANCE = 1e-3  # between versions, for numbers other than probabilities
+SUM_TOLERANCE = 1e-2  # how far from 1 a row of probabilities may add up
 
 
 class Comparison(Call):
     """`candidate` is the canary or shadow on trial, whichever of the two versions this call runs on."""
 
-    def __init__(self, ledger: Ledger, candidate: Served, matches: Callable[[Any], bool]) -> None:
-        super().__init__(ledger, "comparison")
-        self._outcomes, self._matches = candidate.metrics.comparisons, matches
+    is_request = False
 
-    def judge(self, answer: Any) -> None:
-        self._count("agreed" if self._matches(answer) else "disagreed")
+    def __init__(self, tracker: CallTracker, candidate: Served) -> None:
+        super().__init__(tracker)
+        self._outcomes = candidate.metrics.comparisons
 
-    def refuse(self, error: RanvierError) -> None:
-        self._count("skipped" if isinstance(error, Unavailable) else "failed")
+    def send(self, body: bytes, group: Group) -> None:
+        self._outcomes[body.decode()] += 1
 
-    def _count(self, outcome: str) -> None:
-        self._outcomes[outcome] += 1
-        self.release()
+    def send_error(self, error: RanvierError, group: Group) -> None:
+        self._outcomes[self.status_of(error)] += 1
+
+    def status_of(self, error: RanvierError) -> str:
+        return "skipped" if isinstance(error, Unavailable) else "failed"
 
 
-def outputs_agree(first: list[Array], second: list[Array]) -> bool:
-    """Rows of probabilities agree when they choose the same class, and other numbers when they are close."""
-    return all(
-        one.shape == other.shape and np.array_equal(one.argmax(axis=-1), other.argmax(axis=-1))
-        if _holds_probabilities(one)
-        else agree(one, other, 1e-3)
-        for one, other in zip(first, second, strict=True)
-    )
+def compare_outputs(first: Sequence[Array], second: Sequence[Array], rows: Sequence[int]) -> list[bytes]:
+    """AGREED or DISAGREED for each of the callers that have those rows of the outputs."""
+    agreed = [True] * len(rows)
+    for one, other in zip(first, second, strict=True):
+        if one.shape != other.shape:
+            return [DISAGREED] * len(rows)
+        by_row, end = _agreement(one, other, sum(rows) if len(rows) > 1 else 1).tolist(), 0
+        own = [all(by_row[end : (end := end + count)]) for count in rows]
+        agreed = list(map(min, agreed, own))
+    return [AGREED if each else DISAGREED for each in agreed]
+
+
+def _agreement(one: Array, other: Array, rows: int) -> Array:
+    """Probabilities agree when they choose the same class, and other numbers when they are close."""
+    if _holds_probabilities(one):
+        is_same: Array = (one.argmax(axis=-1) == other.argmax(axis=-1)).reshape(rows, -1).all(axis=1)
+        return is_same
+    return rows_agree(one.reshape(rows, one.size // rows), other.reshape(rows, one.size // rows), TOLERANCE)
 
 
 def _holds_probabilities(array: Array) -> bool:
     is_table = array.dtype.kind == "f" and array.ndim > 1 and array.shape[-1] > 1 and array.size > 0
-    return bool(is_table and array.min() >= 0 and np.allclose(array.sum(axis=-1), 1, atol=1e-2))
+    return bool(is_table and array.min() >= 0 and np.abs(array.sum(axis=-1) - 1).max() < SUM_TOLERANCE)

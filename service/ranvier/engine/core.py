@@ -1,26 +1,24 @@
-"""The way from a decoded request to its answer."""
+"""The one way from a group of requests to their answers: route, admit, read, run, write, send."""
 
-from collections.abc import Callable, Iterator, Sequence
+import asyncio
+from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from ranvier.engine.call import Call, Ledger
+from ranvier.engine.attempt import attempt_all
+from ranvier.engine.budget import MemoryBudget
+from ranvier.engine.call import Call, CallTracker, Group
 from ranvier.engine.catalogue import Catalogue
-from ranvier.engine.comparison import Comparison, outputs_agree
-from ranvier.engine.offload import LONG_SECONDS, Offloader
+from ranvier.engine.codings import answer, expand
+from ranvier.engine.offload import Offloader
 from ranvier.engine.served import Served
-from ranvier.errors import BadInput, SetupError
-from ranvier.runtime.batcher import NotAtOnce
+from ranvier.engine.work import Codec
+from ranvier.errors import RanvierError, SetupError, Unavailable
 from ranvier.runtime.repository import Repository
 from ranvier.runtime.session import choose_hardware
-from ranvier.runtime.signature import Array, Demand, Tensors
+from ranvier.runtime.turn import Turn
 from ranvier.settings import Settings
-from ranvier.tasks.base import Options, Result, Task, Work, is_answer
-
-Reply = TypeVar("Reply")
-Present = Callable[[Served, list[Result]], Reply]  # may run on a thread
 
 MOST_RUNNING_MODELS = 32  # each model runs on one thread at a time, so a slow one starves no other
 
@@ -28,10 +26,18 @@ MOST_RUNNING_MODELS = 32  # each model runs on one thread at a time, so a slow o
 class Engine:
     def __init__(self, settings: Settings, worker: int = 0) -> None:
         self.settings, self.hardware = settings, choose_hardware(settings, worker)
-        self.ledger, self.offloader = Ledger(settings), Offloader()
-        serve = partial(Served, settings=settings, threads=ThreadPoolExecutor(MOST_RUNNING_MODELS, "ranvier-run"))
+        self.turn, self.offloader, self.budget = Turn(), Offloader(), MemoryBudget(settings.max_buffered_bytes)
+        self.tracker, self.is_draining = CallTracker(settings, self.budget), False
+        threads = ThreadPoolExecutor(MOST_RUNNING_MODELS, "ranvier-run")
+        serve = partial(Served, settings=settings, turn=self.turn, threads=threads)
         self.repository = Repository(settings.models, settings.keep_versions, self.hardware, serve)
         self.catalogue = Catalogue(self.repository)
+        self.expand = partial(expand, self.offloader, settings.max_body_bytes)
+        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds only weak references
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.is_draining and bool(self.catalogue.loaded())
 
     def load(self) -> None:
         """Fails when nothing can be served, or when a file that was asked for by name cannot."""
@@ -47,116 +53,41 @@ class Engine:
             raise SetupError(f"no model to serve in {places}; expected NAME.onnx or NAME/VERSION/model.onnx")
         self.repository.log_changes({})
 
-    def admit(self, call: Call, name: str, version: str | None) -> Served:
-        """Before the request is decoded, so that refusing it costs little."""
-        served, call.rival = self.catalogue.route(name, version)
-        call.admit_to(served)
-        return served
-
-    def infer(
-        self, call: Call, served: Served, tensors: Tensors, demand: Demand, done: Callable[[list[Array]], None]
-    ) -> None:
-        if call.rival:
-            done = partial(self._infer_again, served, call.rival, tensors, demand, done)
-        served.batcher.submit(tensors, demand, call, done)
-
-    def predict(
-        self,
-        call: Call,
-        task: str,
-        inputs: Sequence[Any],
-        options: Options,
-        present: Present[Reply],
-        done: Callable[[Reply], None],
-    ) -> None:
-        served, rival = self.catalogue.route_task(task, options.model, options.version)
-        call.admit_to(served)
-        if rival is None:
-            self._run_task(call, served, task, inputs, options, present, done)
-            return
-
-        def present_both(served: Served, results: list[Result]) -> tuple[Reply, list[list[str]]]:
-            return present(served, results), _gists(task, served, results)
-
-        def predict_again(both: tuple[Reply, list[list[str]]]) -> None:
-            done(both[0])
-            with self._comparison(served, rival, both[1].__eq__) as comparison:
-                rival.batcher.admit()
-                if task not in rival.tasks:
-                    raise BadInput("the versions have different tasks")
-                self._run_task(comparison, rival, task, inputs, options, partial(_gists, task), comparison.judge)
-
-        self._run_task(call, served, task, inputs, options, present_both, predict_again)
-
-    def only_version(self, name: str, version: str | None) -> Served:
-        """For work that skips the queue, which split traffic, a backlog or a shortage of memory rules out."""
-        served = self.catalogue.version(name, version) if version else self.catalogue.deployment(name).only
-        if served is None or served.batcher.is_busy or self.ledger.bytes_held > self.ledger.byte_limit:
-            raise NotAtOnce
-        return served
-
-    def _run_task(
-        self,
-        call: Call,
-        served: Served,
-        name: str,
-        inputs: Sequence[Any],
-        options: Options,
-        present: Present[Reply],
-        done: Callable[[Reply], None],
-    ) -> None:
-        task = served.tasks[name]
-        cost = _cost(task, inputs)
-
-        def run(work: Work) -> None:
-            def conclude(outputs: list[list[Array]]) -> Reply:
-                return present(served, served.counted(task, work.finish(outputs)))
-
-            def complete(outputs: list[list[Array]]) -> None:
-                self.offloader.run(work.finish_seconds, call, partial(conclude, outputs), done, is_late=True)
-
-            served.batcher.submit_in_turn(work.batches, work.outputs, call, complete)
-
-        self.offloader.run(cost, call, partial(task.prepare, inputs, options), run)
-
-    def _infer_again(
-        self,
-        served: Served,
-        rival: Served,
-        tensors: Tensors,
-        demand: Demand,
-        done: Callable[[list[Array]], None],
-        outputs: list[Array],
-    ) -> None:
-        done(outputs)
-        with self._comparison(served, rival, partial(outputs_agree, outputs)) as comparison:
-            rival.batcher.admit()
-            if rival.signature.inputs.keys() != tensors.keys():
-                raise BadInput("the versions have different inputs")
-            comparison.hold(sum(array.nbytes for array in tensors.values()))
-            rival.batcher.submit(
-                tensors, rival.signature.demand_of(tensors, demand.outputs), comparison, comparison.judge
-            )
-
-    @contextmanager
-    def _comparison(self, served: Served, rival: Served, matches: Callable[[Any], bool]) -> Iterator[Comparison]:
-        deployment = self.repository.deployments.get(served.model.name)
-        comparison = Comparison(self.ledger, rival if deployment and rival is deployment.shadow else served, matches)
+    def serve(self, codec: Codec, name: str, version: str | None, calls: list[Any]) -> None:
+        """Answers calls to one model."""
         try:
-            yield comparison
-        except Exception as error:
-            comparison.fail(error)
+            shares = self.catalogue.route(name, version, codec.task, calls)
+        except RanvierError as error:
+            Group(calls).fail(error)
+            return
+        for share in shares:
+            served = share.served
+            if admitted := self.admit(served, share.calls):
+                seconds_for, read = partial(codec.reading_seconds, served), partial(codec.read, served)
+                self.offloader.read(admitted, seconds_for, read, partial(attempt_all, self.offloader, share))
 
+    def answer_with(self, call: Call, reply: Awaitable[bytes]) -> None:
+        """Answers a call that runs no model."""
 
-def _cost(task: Task[Any], inputs: Sequence[Any]) -> float:
-    """Stops adding once the work is known to be long, since even reading a header takes time."""
-    total = 0.0
-    for given in inputs:
-        total += task.cost(given)
-        if total > LONG_SECONDS:
-            break
-    return total
+        async def send() -> None:
+            try:
+                answer(self.offloader, Group([call]), [await reply])
+            except Exception as error:
+                call.fail(error)
 
+        call.watch_deadline()
+        self._tasks.add(task := asyncio.create_task(send()))
+        task.add_done_callback(self._tasks.discard)
 
-def _gists(task: str, served: Served, results: list[Result]) -> list[list[str]]:
-    return [served.tasks[task].comparison_key(result) for result in filter(is_answer, results)]
+    def admit(self, served: Served, calls: list[Any]) -> list[Any]:
+        """The calls that there is room for. It comes before reading, so that refusing the rest costs little."""
+        for call in calls:
+            call.served = served
+        room = 0
+        try:
+            self.budget.take(0)
+            if (room := served.batcher.room(len(calls))) < len(calls):
+                raise Unavailable(f"model '{served.model.name}' has a full queue; try again shortly")
+        except Unavailable as error:
+            Group(calls[room:]).fail(error)
+        return calls[:room]

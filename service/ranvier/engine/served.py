@@ -2,7 +2,6 @@
 
 import math
 from concurrent.futures import Executor
-from typing import Any
 
 from ranvier.monitoring.metrics import ModelMetrics
 from ranvier.runtime.batcher import Batcher, Limits
@@ -10,9 +9,9 @@ from ranvier.runtime.model import Model
 from ranvier.runtime.probes import seconds_per_run
 from ranvier.runtime.session import CUDA
 from ranvier.runtime.signature import ANY_SIZE
+from ranvier.runtime.turn import Turn
 from ranvier.settings import Settings
 from ranvier.tasks import tasks_of
-from ranvier.tasks.base import Result, Task, is_answer
 
 CPU_BATCH_ROWS = 64  # past this, a small network gets no faster for each row
 CACHED_BATCH_ROWS = 16
@@ -23,7 +22,7 @@ LONGEST_TIMED_RUN = 5e-3  # above this, timing would delay the start
 
 
 class Served:
-    def __init__(self, model: Model, settings: Settings, threads: Executor) -> None:
+    def __init__(self, model: Model, settings: Settings, turn: Turn, threads: Executor) -> None:
         self.model, self.signature = model, model.signature
         self.key = f"{model.name}/{model.version}"
         self.has_strings = any(spec.datatype == "BYTES" for spec in model.signature.inputs.values())
@@ -36,11 +35,7 @@ class Served:
         self.batch_rows = strict_rows or (CUDA_BATCH_ROWS if is_cuda else CPU_BATCH_ROWS)
         positions = math.inf if is_cuda or stated_rows else CPU_BATCH_POSITIONS
         limits = Limits(self.batch_rows, bool(strict_rows), positions, settings.max_queue, settings.max_wait_seconds)
-        self.batcher = Batcher(model, limits, threads, self.metrics.count_run)
-
-    def counted(self, task: Task[Any], results: list[Result]) -> list[Result]:
-        self.metrics.count_verdicts([each for result in results if is_answer(result) for each in task.verdicts(result)])
-        return results
+        self.batcher = Batcher(model, limits, turn, threads, self.metrics.count_run)
 
 
 def _likes_small_batches(model: Model) -> bool:

@@ -90,16 +90,16 @@ class Watcher:
         self._complaints[chore] = complaint
 
     def _note(self) -> Note:
-        ledger, catalogue = self._engine.ledger, self._engine.catalogue
+        tracker, catalogue = self._engine.tracker, self._engine.catalogue
         loaded = catalogue.loaded()
         return {
             "written_at": monotonic(),
             "settled_at": self._settled_at,
-            "counts": ledger.metrics.snapshot() | {"models": {each.key: each.metrics.snapshot() for each in loaded}},
+            "counts": tracker.metrics.snapshot() | {"models": {each.key: each.metrics.snapshot() for each in loaded}},
             "last_used": {each.key: each.last_used for each in loaded},
             "now": {
                 "workers": 1,
-                "buffered_bytes": ledger.bytes_held,
+                "buffered_bytes": tracker.budget.held,
                 "failures": sum(len(deployment.failures) for deployment in catalogue.deployments.values()),
                 "loaded": {f"{each.key}/{each.model.session.provider}": 1 for each in loaded},
                 "waiting": {each.key: each.batcher.waiting for each in loaded},

@@ -1,17 +1,24 @@
 """Lists the files in a folder or a zip, without the litter that operating systems leave in them."""
 
 import os
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext
 from functools import partial
-from itertools import islice
+from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeAlias
 
-from ranvier.errors import BadInput, TooLarge
+from ranvier.errors import BadInput, RanvierError, TooLarge, attempt
+
+Named: TypeAlias = tuple[str, Any]  # an input or its error, after the place where it was found
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".avif")
+TEXT_SUFFIXES = (".txt", ".text", ".md")
+STANDARD_INPUT = "-"
 _BLOCK = 1 << 16
 
 
@@ -23,7 +30,9 @@ class Entry(NamedTuple):
 
 def files_in(path: Path, suffixes: Collection[str], most_bytes: int) -> Iterator[Entry]:
     """In order of name. A file that is given itself is listed whatever its suffix."""
-    if path.is_dir():
+    if str(path) == STANDARD_INPUT:
+        yield Entry(STANDARD_INPUT, PurePosixPath(), sys.stdin.buffer.read)
+    elif path.is_dir():
         for folder, folders, files in os.walk(path, followlinks=True):
             ancestors = {parent.resolve() for parent in (Path(folder), *Path(folder).parents)}  # a link may lead back
             folders[:] = sorted(name for name in folders if Path(folder, name).resolve() not in ancestors)
@@ -37,6 +46,30 @@ def files_in(path: Path, suffixes: Collection[str], most_bytes: int) -> Iterator
                     yield Entry(f"{path}/{inner}", inner, partial(_read, partial(archive.open, member), most_bytes))
     else:
         yield Entry(str(path), PurePosixPath(path.name), partial(_read, partial(path.open, "rb"), most_bytes))
+
+
+def lines_in(entry: Entry) -> Iterator[Named]:
+    """Those that are not blank. A plain file is streamed, so it may be of any size."""
+    with nullcontext(sys.stdin.buffer) if entry.name == STANDARD_INPUT else _opened(entry) as file:
+        for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, file)), start=1):
+            if isinstance(text := attempt(as_text, line), RanvierError) or text.strip():
+                yield f"{entry.name}:{number}", text
+
+
+def as_text(content: bytes, charset: str = "utf-8-sig") -> str:
+    try:
+        text = content.decode(charset)
+        text.encode()  # some charsets can spell half a surrogate pair, which no reply could hold
+    except (LookupError, ValueError):
+        raise BadInput(
+            f"the text is not {charset[:30].removesuffix('-sig')}; save it as UTF-8, or name its charset"
+        ) from None
+    return text
+
+
+def _opened(entry: Entry) -> IO[bytes]:
+    path = Path(entry.name)
+    return path.open("rb") if path.is_file() else BytesIO(entry.read())
 
 
 def _is_wanted(path: PurePosixPath, suffixes: Collection[str]) -> bool:

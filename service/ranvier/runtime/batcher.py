@@ -1,4 +1,4 @@
-"""Runs whatever has arrived for one model when the loop next turns, or when the model comes free.
+"""Runs whatever has arrived for one model at the end of the loop's turn, or when the model comes free.
 
 There is no timer, so a lone request never waits for company, and batches grow only with the load.
 """
@@ -9,45 +9,45 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from time import monotonic, thread_time
-from typing import Protocol
+from typing import Any, Protocol
 
-from ranvier.errors import Unavailable
-from ranvier.runtime.cost_model import INLINE_SECONDS, CostModel, Size
+from ranvier.runtime.cost_model import INLINE_SECONDS, CostModel
 from ranvier.runtime.feeder import PartFeeder
-from ranvier.runtime.merging import Outcome, has_rows, in_parts, join_parts, rows_in, run_merged
+from ranvier.runtime.merging import Outcome, in_parts, join_parts, run_merged
 from ranvier.runtime.model import Model
 from ranvier.runtime.session import stop_switch
 from ranvier.runtime.signature import Array, Demand, Tensors
+from ranvier.runtime.turn import Turn
 
-BRIEF_WAIT_SECONDS = 0.05  # with a longer backlog all work goes through the queue, which sheds load
 SMALLEST_PART = 50_000  # elements; splitting a request finer would cost more than it saves
-PATIENT_JOBS = 64  # this many may always wait, however slow the model
+PATIENT_REQUESTS = 64  # this many may always wait, however slow the model
+WATCH_SECONDS = 0.02  # how often a run on a thread is checked for still being wanted
 
 
-class NotAtOnce(Exception):
-    """The work has to go through the queue."""
+class Owner(Protocol):
+    """The requests that a job is for."""
 
-
-class Caller(Protocol):
-    gone: bool  # answered or disconnected: nothing more is wanted
-    deadline: float
+    size: int
     queue_seconds: float
     run_seconds: float
+
+    def is_gone(self) -> bool:
+        """Whether all are answered or have left, so that nothing more is wanted."""
 
     def fail(self, error: Exception) -> None: ...
 
     def watch_deadline(self) -> None:
         """Told when the answer will not come within this turn of the loop."""
 
-    def time_out(self) -> None: ...
-
 
 @dataclass(slots=True)
 class Job:
     tensors: Tensors
+    outputs: tuple[str, ...]
     demand: Demand
-    caller: Caller
+    owner: Owner
     done: Callable[[list[Array]], None]
+    requests: int
     queued_at: float
 
 
@@ -56,135 +56,104 @@ class Limits:
     rows: int  # in one run
     is_strict: bool  # whether a single request is split to that many rows even where they are tiny
     positions: float  # past which a run that is already slow takes no more requests
-    jobs: int  # waiting
+    requests: int  # waiting
     wait_seconds: float
 
 
 class Batcher:
-    def __init__(self, model: Model, limits: Limits, threads: Executor, on_run: Callable[[int, float], None]) -> None:
-        self._model, self._limits, self._threads, self._on_run = model, limits, threads, on_run
-        self._groups: dict[Hashable, deque[Job]] = {}  # they take turns
-        self.waiting = 0
+    def __init__(
+        self, model: Model, limits: Limits, turn: Turn, threads: Executor, on_run: Callable[[int, float], None]
+    ) -> None:
+        self._model, self._limits, self._turn, self._threads, self._on_run = model, limits, turn, threads, on_run
+        self._queues: dict[Hashable, deque[Job]] = {}  # by merge key; they take turns
+        self._costs = CostModel()
+        self.waiting = 0  # requests
         self._is_active = False  # a flush is scheduled, or a run is on a thread
-        self._is_on_thread = False
         self._is_behind = False  # jobs are outlasting the turn of the loop in which they came
-        self.costs = CostModel()
 
-    def admit(self) -> None:
-        is_too_late = self.waiting >= PATIENT_JOBS and self._backlog_seconds > self._limits.wait_seconds
-        if is_too_late or self.waiting >= self._limits.jobs:
-            raise Unavailable(f"model '{self._model.name}' has a full queue; try again shortly")
+    def room(self, wanted: int) -> int:
+        """How many of that many requests may join the queue."""
+        most = self._limits.requests
+        if self.waiting + wanted > PATIENT_REQUESTS and (seconds := self._costs.request_seconds):
+            most = min(most, max(PATIENT_REQUESTS, int(self._limits.wait_seconds / seconds)))
+        return wanted if self.waiting + wanted <= most else max(0, most - self.waiting)
 
-    @property
-    def is_busy(self) -> bool:
-        """Whether nothing may skip the queue."""
-        return self._is_on_thread or self._backlog_seconds > BRIEF_WAIT_SECONDS
+    def most_rows(self, demand: Demand) -> float:
+        """How many rows like these one run may take from several requests."""
+        if demand.merge_key is None:
+            return 0
+        within_cache = self._limits.positions / (demand.positions or 1)
+        still_quick = self._costs.inline_elements / (demand.elements or 1)
+        return min(self._limits.rows, demand.rows * max(within_cache, still_quick))
 
-    @property
-    def _backlog_seconds(self) -> float:
-        return self.waiting * self.costs.job_seconds
-
-    def submit(self, tensors: Tensors, demand: Demand, caller: Caller, done: Callable[[list[Array]], None]) -> None:
-        if demand.rows > self._limits.rows and demand.group is not None:
+    def submit(
+        self, tensors: Tensors, outputs: tuple[str, ...], owner: Owner, done: Callable[[list[Array]], None]
+    ) -> None:
+        demand = self._model.signature.demand_of(tensors)
+        if demand.rows > self._limits.rows and demand.merge_key is not None:
             rows = self._limits.rows
             if not self._limits.is_strict:
                 rows = max(rows, SMALLEST_PART * demand.rows // max(1, demand.elements))
-            if len(parts := in_parts(tensors, rows)) > 1:
-                self.submit_in_turn(parts, demand.outputs, caller, lambda outputs: done(join_parts(outputs)))
+            if rows < demand.rows:
+                self.submit_all(in_parts(tensors, rows), outputs, owner, lambda parts: done(join_parts(parts)))
                 return
-        job = Job(tensors, demand, caller, done, monotonic())
-        if group := self._groups.get(demand.group):
-            group.append(job)
+        job = Job(tensors, outputs, demand, owner, done, min(owner.size, demand.rows) or 1, monotonic())
+        if queue := self._queues.get(demand.merge_key):
+            queue.append(job)
         else:
-            self._groups[demand.group] = deque([job])
-        self.waiting += 1
+            self._queues[demand.merge_key] = deque([job])
+        self.waiting += job.requests
         if self._is_behind:
-            caller.watch_deadline()
+            owner.watch_deadline()
         elif not self._is_active:
             self._is_active = True
-            asyncio.get_running_loop().call_soon(self._flush)
+            self._turn.at_end(self._flush)
 
-    def submit_in_turn(
+    def submit_all(
         self,
         parts: Sequence[Tensors],
         outputs: tuple[str, ...],
-        caller: Caller,
+        owner: Owner,
         done: Callable[[list[list[Array]]], None],
     ) -> None:
-        def submit(part: Tensors, then: Callable[[list[Array]], None]) -> None:
-            self.submit(part, self._model.signature.demand_of(part, outputs), caller, then)
-
         if len(parts) == 1:
-            submit(parts[0], lambda result: done([result]))
+            self.submit(parts[0], outputs, owner, lambda result: done([result]))
         elif parts:
-            PartFeeder(parts, submit, done).start()
+            PartFeeder(parts, lambda part, then: self.submit(part, outputs, owner, then), done).start()
         else:
             done([])
 
-    def run_at_once(
-        self, parts: Sequence[Tensors], outputs: tuple[str, ...], requests: int
-    ) -> tuple[list[list[Array]], float]:
-        """Here and now, for that many requests, if it is known to be quick; with its seconds."""
-        model = self._model
-        demands = [model.signature.demand_of(part, outputs) for part in parts]
-        rows, elements = sum([each.rows for each in demands]), sum([each.elements for each in demands])
-        is_slow = model.has_unbounded_cost or not self.costs.allows_at_once(elements)
-        if is_slow or any(demand.group is None for demand in demands):
-            raise NotAtOnce
-        most = self._limits.rows if self._limits.is_strict else max(self._limits.rows, rows // requests)
-        started, processor_started = monotonic(), thread_time()
-        results = [join_parts([self._run_here(piece, outputs) for piece in in_parts(part, most)]) for part in parts]
-        seconds = monotonic() - started
-        if parts:
-            size = Size(requests, rows, elements, _elements_in(results))
-            self.costs.learn(size, thread_time() - processor_started, seconds)
-        return results, seconds
-
-    def _run_here(self, tensors: Tensors, outputs: tuple[str, ...]) -> list[Array]:
-        rows, started = rows_in(tensors), monotonic()
-        results = self._model.session.run(outputs, tensors)
-        if not has_rows(results, rows):
-            raise NotAtOnce
-        self._on_run(rows, monotonic() - started)
-        return results
-
     def _flush(self) -> None:
         turn_ends = monotonic() + INLINE_SECONDS
-        while self._groups:
+        while self._queues:
             started = monotonic()
             if started > turn_ends:
                 self._fall_behind()
                 asyncio.get_running_loop().call_soon(self._flush)
                 return
-            jobs, elements = self._take(started)
+            jobs, elements = self._take()
             if not jobs:
                 continue
-            if elements > self.costs.inline_elements or self._model.has_unbounded_cost:
+            if elements > self._costs.inline_elements or self._model.has_unbounded_cost:
                 self._run_on_thread(jobs, elements, started)
                 return
             self._deliver(jobs, elements, started, *self._run(jobs))
         self._is_active = self._is_behind = False
 
-    def _take(self, now: float) -> tuple[list[Job], int]:
-        key = next(iter(self._groups))
-        group = self._groups.pop(key)
+    def _take(self) -> tuple[list[Job], int]:
+        """The jobs of the next run, and the size of its input."""
+        key = next(iter(self._queues))
+        queue = self._queues.pop(key)
         jobs: list[Job] = []
-        rows = elements = positions = 0
-        while group:
-            demand = group[0].demand
-            is_long = positions + demand.positions > self._limits.positions
-            is_slow = elements + demand.elements > self.costs.inline_elements
-            if jobs and (key is None or rows + demand.rows > self._limits.rows or (is_long and is_slow)):
-                break
-            job = group.popleft()
-            self.waiting -= 1
-            if now > job.caller.deadline:
-                job.caller.time_out()
-            elif not job.caller.gone:
+        rows = elements = 0
+        while queue and not (jobs and rows + queue[0].demand.rows > self.most_rows(jobs[0].demand)):
+            job = queue.popleft()
+            self.waiting -= job.requests
+            if not job.owner.is_gone():
                 jobs.append(job)
-                rows, elements, positions = rows + demand.rows, elements + demand.elements, positions + demand.positions
-        if group:
-            self._groups[key] = group
+                rows, elements = rows + (job.demand.rows or 1), elements + job.demand.elements
+        if queue:
+            self._queues[key] = queue
         return jobs, elements
 
     def _run(self, jobs: list[Job], switch: object = None) -> tuple[list[Outcome], float]:
@@ -195,46 +164,45 @@ class Batcher:
     def _run_on_thread(self, jobs: list[Job], elements: int, started: float) -> None:
         self._fall_behind()
         for job in jobs:
-            job.caller.watch_deadline()
-        self._is_on_thread = True
-        loop, switch = asyncio.get_running_loop(), stop_switch()
-        last_deadline = max(job.caller.deadline for job in jobs)
-        stopper = loop.call_later(last_deadline - started + 0.01, setattr, switch, "terminate", True)
+            job.owner.watch_deadline()
+        switch = stop_switch()
+        run = asyncio.get_running_loop().run_in_executor(self._threads, self._run, jobs, switch)
 
-        def resume(run: asyncio.Future[tuple[list[Outcome], float]]) -> None:
-            stopper.cancel()
-            self._is_on_thread = False
+        def resume(_: object) -> None:
             self._deliver(jobs, elements, started, *run.result())
             self._flush()
 
-        loop.run_in_executor(self._threads, self._run, jobs, switch).add_done_callback(resume)
+        run.add_done_callback(resume)
+        _stop_when_unwanted(run, jobs, switch)
 
     def _fall_behind(self) -> None:
         if not self._is_behind:
             self._is_behind = True
-            for group in self._groups.values():
-                for job in group:
-                    job.caller.watch_deadline()
+            for queue in self._queues.values():
+                for job in queue:
+                    job.owner.watch_deadline()
 
     def _deliver(self, jobs: list[Job], elements: int, started: float, outcomes: list[Outcome], cost: float) -> None:
-        rows, seconds = sum([job.demand.rows for job in jobs]), monotonic() - started
-        self._on_run(rows, seconds)
-        if not isinstance(outcomes[0], Exception):  # a failure is quick, and says nothing about the cost
-            self.costs.learn(Size(len(jobs), rows, elements, _elements_in(outcomes)), cost, seconds)
+        seconds, rows, requests = monotonic() - started, 0, 0
         for job, outcome in zip(jobs, outcomes, strict=True):
-            caller = job.caller
-            if caller.gone:
-                continue
-            caller.queue_seconds += started - job.queued_at
-            caller.run_seconds += seconds
+            owner = job.owner
+            owner.queue_seconds += started - job.queued_at
+            owner.run_seconds += seconds
             if isinstance(outcome, Exception):
-                caller.fail(outcome)
+                owner.fail(outcome)
                 continue
+            rows, requests = rows + job.demand.rows, requests + job.requests
             try:
                 job.done(outcome)
-            except Exception as error:  # one caller's fault must not reach the next
-                caller.fail(error)
+            except Exception as error:  # one owner's fault must not reach the next
+                owner.fail(error)
+        if requests:  # a failure is quick, and says nothing about the cost
+            self._on_run(rows, seconds)
+            self._costs.learn(requests, elements, cost, seconds)
 
 
-def _elements_in(outcomes: Sequence[Outcome]) -> int:
-    return sum([output.size for outcome in outcomes if not isinstance(outcome, Exception) for output in outcome])
+def _stop_when_unwanted(run: asyncio.Future[tuple[list[Outcome], float]], jobs: list[Job], switch: Any) -> None:
+    if all(job.owner.is_gone() for job in jobs):
+        switch.terminate = True
+    elif not run.done():
+        run.get_loop().call_later(WATCH_SECONDS, _stop_when_unwanted, run, jobs, switch)

@@ -1,4 +1,4 @@
-"""Joins requests into one run and splits the results, so that no answer depends on its neighbours."""
+"""Joins jobs into one run and splits the results, so that no answer depends on its neighbours."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias
@@ -11,54 +11,50 @@ from ranvier.runtime.signature import Array, Demand, Tensors
 Outcome: TypeAlias = list[Array] | Exception
 
 
-class Request(Protocol):
-    @property
-    def tensors(self) -> Tensors: ...
-
-    @property
-    def demand(self) -> Demand: ...
+class Mergeable(Protocol):
+    tensors: Tensors
+    outputs: tuple[str, ...]
+    demand: Demand
 
 
-def run_merged(session: Session, requests: Sequence[Request], switch: object = None) -> list[Outcome]:
-    """One outcome for each request. A failed run is retried in halves, until the fault stands alone."""
-    first = requests[0]
+def run_merged(session: Session, jobs: Sequence[Mergeable], switch: object = None) -> list[Outcome]:
+    """One outcome for each job. A failed run is retried in halves, until the fault stands alone."""
     try:
-        if len(requests) == 1:
-            return [session.run(first.demand.outputs, first.tensors, switch)]
-        merged = {name: np.concatenate([request.tensors[name] for request in requests]) for name in first.tensors}
-        return _split(session.run(first.demand.outputs, merged, switch), requests)
+        if len(jobs) == 1:
+            return [session.run(jobs[0].outputs, jobs[0].tensors, switch)]
+        return _run_together(session, jobs, switch)
     except Exception as error:
-        if len(requests) == 1:
+        if len(jobs) == 1:
             return [error.with_traceback(None)]
-    middle = len(requests) // 2
-    return run_merged(session, requests[:middle], switch) + run_merged(session, requests[middle:], switch)
+    middle = len(jobs) // 2
+    return run_merged(session, jobs[:middle], switch) + run_merged(session, jobs[middle:], switch)
 
 
-def _split(outputs: list[Array], requests: Sequence[Request]) -> list[Outcome]:
-    outcomes: list[Outcome] = []
-    start = 0
-    for request in requests:
-        stop = start + request.demand.rows
-        outcomes.append([outputs[0][start:stop]] if len(outputs) == 1 else [output[start:stop] for output in outputs])
-        start = stop
-    if not has_rows(outputs, start):
+def _run_together(session: Session, jobs: Sequence[Mergeable], switch: object) -> list[Outcome]:
+    """ONNX Runtime computes the whole graph whichever outputs are fetched, so fetching everyone's costs nothing."""
+    names = list({name for job in jobs for name in job.outputs})
+    merged = {name: np.concatenate([job.tensors[name] for job in jobs]) for name in jobs[0].tensors}
+    outputs = session.run(names, merged, switch)
+    rows = [job.demand.rows for job in jobs]
+    parts = {name: split_rows(output, rows) for name, output in zip(names, outputs, strict=True)}
+    return [[parts[name][index] for name in job.outputs] for index, job in enumerate(jobs)]
+
+
+def split_rows(output: Array, rows: Sequence[int]) -> list[Array]:
+    """Each one's share of an output, given their rows in the input. One that ran alone has it whole."""
+    if len(rows) == 1:
+        return [output]
+    if output.shape[:1] != (sum(rows),):
         raise ValueError("an output does not have one row for each input row")
-    return outcomes
-
-
-def has_rows(outputs: list[Array], rows: int) -> bool:
-    return all(output.shape[:1] == (rows,) for output in outputs)
-
-
-def rows_in(tensors: Tensors) -> int:
-    return len(next(iter(tensors.values())))
+    end = 0
+    return [output[end : (end := end + count)] for count in rows]
 
 
 def in_parts(tensors: Tensors, rows: int) -> list[Tensors]:
     """Runs of at most that many rows, which bounds the memory and the time of each."""
-    starts = range(0, rows_in(tensors), rows)
+    starts = range(0, len(next(iter(tensors.values()))), rows)
     return [{name: array[start : start + rows] for name, array in tensors.items()} for start in starts]
 
 
 def join_parts(parts: list[list[Array]]) -> list[Array]:
-    return parts[0] if len(parts) == 1 else [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]

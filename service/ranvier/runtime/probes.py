@@ -66,12 +66,18 @@ def row_of(tensors: Tensors, row: int) -> Tensors:
 
 def agree(first: Array, second: Array, tolerance: float = 1e-4) -> bool:
     """Equal, but for rounding: sums are taken in another order when the batch has another size."""
-    if first.shape != second.shape:
-        return False
-    if first.dtype.kind != "f" or second.dtype.kind != "f":
-        return bool(np.array_equal(first, second))
-    if first.dtype == np.float16:
-        tolerance = max(tolerance, 5e-3)
-    scale = float(np.abs(first[np.isfinite(first)]).max(initial=0))
-    with np.errstate(all="ignore"):
-        return np.allclose(first, second, rtol=tolerance, atol=0.1 * tolerance * scale, equal_nan=True)
+    return first.shape == second.shape and bool(rows_agree(first.reshape(1, -1), second.reshape(1, -1), tolerance)[0])
+
+
+@np.errstate(all="ignore")
+def rows_agree(first: Array, second: Array, tolerance: float) -> Array:
+    """Whether each row of two tables is equal but for rounding, which goes by the row's largest number."""
+    is_close = first == second
+    if first.dtype.kind == second.dtype.kind == "f":
+        if first.dtype == np.float16:
+            tolerance = max(tolerance, 5e-3)
+        sizes = np.where(np.isfinite(first), np.abs(first), 0)
+        allowed = tolerance * (sizes + 0.1 * sizes.max(axis=1, keepdims=True, initial=0))
+        is_close |= (np.abs(first - second) <= allowed) | (np.isnan(first) & np.isnan(second))
+    by_row: Array = is_close.all(axis=1)
+    return by_row

@@ -8,7 +8,6 @@ import logging
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -29,6 +28,7 @@ class HasModel(Protocol):
 
 
 Served = TypeVar("Served", bound=HasModel)
+AnyCall = TypeVar("AnyCall")
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,18 @@ class Deployment(Generic[Served]):
     routing: Routing
     versions: dict[str, Served] = field(default_factory=dict)  # oldest first
     failures: dict[str, str] = field(default_factory=dict)  # by version; "" for the model as a whole
-    live_versions: Sequence[Served] = ()  # the largest share first
+    live_versions: Sequence[Served] = ()  # that take traffic, the largest share first
     shares: Sequence[float] = ()
     shadow: Served | None = None
 
-    @cached_property
-    def only(self) -> Served | None:
-        """The version that has all the traffic to itself, as one usually does."""
-        return self.live_versions[0] if len(self.live_versions) == 1 and not self.shadow else None
-
-    def choose(self) -> Served:
-        return random.choices(self.live_versions, self.shares)[0]
+    def share_out(self, calls: list[AnyCall]) -> list[list[AnyCall]]:
+        """The calls of each live version, drawn at random."""
+        if len(self.shares) == 1:
+            return [calls]
+        own: list[list[AnyCall]] = [[] for _ in self.shares]
+        for call, chosen in zip(calls, random.choices(own, self.shares, k=len(calls)), strict=True):
+            chosen.append(call)
+        return own
 
 
 class Repository(Generic[Served]):

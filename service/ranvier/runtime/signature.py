@@ -16,6 +16,7 @@ Tensors: TypeAlias = dict[str, Array]
 Shape: TypeAlias = tuple[int, ...]
 
 ANY_SIZE = -1
+MOST_DIMENSIONS = 32
 DTYPES: dict[str, np.dtype[Any]] = {
     "BOOL": np.dtype(bool),
     **{f"UINT{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
@@ -36,10 +37,7 @@ class TensorSpec:
         if datatype != self.datatype:
             raise BadInput(f"input '{self.name}' has datatype {datatype[:20]}; expected {self.datatype}")
         expected = self.shape
-        if expected is not None and (
-            len(shape) != len(expected)
-            or any(want not in (ANY_SIZE, size) for size, want in zip(shape, expected, strict=True))
-        ):
+        if expected is not None and (len(shape) != len(expected) or not all(map(_fits, shape, expected))):
             raise BadInput(f"input '{self.name}' has shape {list(shape)}; expected {list(expected)}")
 
     @property
@@ -47,13 +45,16 @@ class TensorSpec:
         return [ANY_SIZE] if self.shape is None else list(self.shape)
 
 
-class Demand(NamedTuple):
-    """What one request asks of a model."""
+def _fits(size: int, expected: int) -> bool:
+    return expected in (size, ANY_SIZE)
 
-    outputs: tuple[str, ...]
+
+class Demand(NamedTuple):
+    """The size of one set of inputs."""
+
     rows: int
     elements: int
-    group: Hashable | None  # requests of one group can run as one batch; None runs alone
+    merge_key: Hashable | None  # inputs with the same key can run as one batch; None runs alone
     positions: int = 0  # such as padded words: the rows times every other size that the first input leaves open
 
 
@@ -64,20 +65,26 @@ class Signature:
     unmergeable: str | None = "not checked"  # why rows of different requests must not share a run
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # class names, by output
 
-    def demand(self, shapes: Sequence[Shape], outputs: tuple[str, ...]) -> Demand:
+    def demand(self, shapes: Sequence[Shape]) -> Demand:
         """`shapes` are those of the inputs, in the model's order."""
-        elements = sum(map(math.prod, shapes))
         rows = shapes[0][0] if shapes and shapes[0] else 1
-        if self.unmergeable or any(shape[0] != rows for shape in shapes):
-            return Demand(outputs, rows, elements, None)
-        positions = math.prod([shapes[0][axis] for axis in self._open_axes])
+        elements, has_equal_rows, row_shapes = 0, True, []
+        for shape in shapes:
+            elements += math.prod(shape)
+            has_equal_rows = has_equal_rows and shape[:1] == (rows,)
+            row_shapes.append(shape[1:])
+        if self.unmergeable or not has_equal_rows:
+            return Demand(rows, elements, None)
+        positions = rows
+        for axis in self._open_axes:
+            positions *= shapes[0][axis]
         # Requests of other shapes run apart: padding them to match could change an answer.
-        return Demand(outputs, rows, elements, (outputs, *[shape[1:] for shape in shapes]), positions)
+        return Demand(rows, elements, tuple(row_shapes), positions)
+
+    def demand_of(self, tensors: Tensors) -> Demand:
+        return self.demand([tensors[name].shape for name in self.inputs])
 
     @cached_property
     def _open_axes(self) -> list[int]:
         first, *_ = self.inputs.values()
-        return [axis for axis, size in enumerate(first.stated_shape) if size == ANY_SIZE]
-
-    def demand_of(self, tensors: Tensors, outputs: tuple[str, ...]) -> Demand:
-        return self.demand([tensors[name].shape for name in self.inputs], outputs)
+        return [axis for axis, size in enumerate(first.stated_shape) if axis and size == ANY_SIZE]

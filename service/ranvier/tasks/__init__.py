@@ -1,41 +1,61 @@
-"""One file per task: inputs to tensors, and tensors to results."""
+"""One file for each task, and one line here."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from ranvier.errors import SetupError
+import msgspec
+
+from ranvier.encoding.json_documents import mismatch
+from ranvier.errors import BadInput, SetupError
 from ranvier.runtime.model import Model
 from ranvier.settings import Settings
+from ranvier.tasks import (
+    classify_digits,
+    classify_rows,
+    classify_text,
+    generate_digits,
+    read_digits,
+    reconstruct_digits,
+    tag,
+    translate,
+    word_vectors,
+)
 from ranvier.tasks.base import Task
-from ranvier.tasks.classify_digits import ClassifyDigits
-from ranvier.tasks.classify_rows import ClassifyRows
-from ranvier.tasks.classify_text import ClassifyText
-from ranvier.tasks.generate_digits import GenerateDigits
-from ranvier.tasks.read_digits import ReadDigits
-from ranvier.tasks.reconstruct_digits import ReconstructDigits
-from ranvier.tasks.tag import Tag
-from ranvier.tasks.translate import Translate
-from ranvier.tasks.word_vectors import EmbedWords, SimilarWords
+from ranvier.tasks.schemas import Options
 
-# What a model can do, by the task in its manifest.
-TASKS: dict[str, tuple[type[Task[Any]], ...]] = {
-    "classify-digits": (ClassifyDigits, ReadDigits),
-    "reconstruct-digits": (ReconstructDigits,),
-    "generate-digits": (GenerateDigits,),
-    "translate": (Translate,),
-    "word-vectors": (SimilarWords, EmbedWords),
-    "tag": (Tag,),
-    "classify-text": (ClassifyText,),
-    "classify-rows": (ClassifyRows,),
-}
-DEFAULT_MODELS = {kind.name: kind.default_model for kinds in TASKS.values() for kind in kinds}
+TASKS: tuple[type[Task[Any]], ...] = (
+    classify_digits.ClassifyDigits,
+    read_digits.ReadDigits,
+    reconstruct_digits.ReconstructDigits,
+    generate_digits.GenerateDigits,
+    tag.Tag,
+    classify_text.ClassifyText,
+    translate.Translate,
+    word_vectors.SimilarWords,
+    word_vectors.EmbedWords,
+    classify_rows.ClassifyRows,
+)
+OPTION_NAMES = frozenset(name for task in TASKS for name in task.options.__struct_fields__)
 
 
 def tasks_of(model: Model, settings: Settings) -> dict[str, Task[Any]]:
+    """What a model can do, by the task in its manifest."""
     if model.manifest is None or model.manifest.task is None:
         return {}
-    if model.manifest.task not in TASKS:
-        raise SetupError(f"manifest.json names the task '{model.manifest.task}'; expected one of {', '.join(TASKS)}")
-    tasks = [kind(model, model.manifest, settings) for kind in TASKS[model.manifest.task]]
+    tasks = [kind(model, model.manifest, settings) for kind in TASKS if kind.manifest_task == model.manifest.task]
+    if not tasks:
+        known = ", ".join(dict.fromkeys(kind.manifest_task for kind in TASKS))
+        raise SetupError(f"manifest.json names the task '{model.manifest.task}'; expected one of {known}")
     for task in tasks:
         task.warm()
     return {task.name: task for task in tasks}
+
+
+def read_options(task: type[Task[Any]], given: Mapping[str, Any]) -> Options:
+    """Values may be text, as in a query. Other tasks' options are ignored, but an unknown name is refused."""
+    own = task.options.__struct_fields__
+    relevant = {name: value for name, value in given.items() if name in own or name not in OPTION_NAMES}
+    try:
+        return msgspec.convert(relevant, task.options, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"bad option: {mismatch(error)}; the options are {', '.join(own)}") from None

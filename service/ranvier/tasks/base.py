@@ -1,41 +1,26 @@
-"""What every task has in common: each input is read alone, so one bad input spoils only its own result."""
+"""What every task has in common. A task owns its route, its schemas, its options and the files that it reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from msgspec import Struct
 
-from ranvier.errors import RanvierError, SetupError
-from ranvier.inputs.subwords import WIDEST_BEAM
+from ranvier.errors import BadInput, RanvierError, SetupError, attempt
+from ranvier.inputs.folders import TEXT_SUFFIXES, Entry, Named, lines_in
 from ranvier.manifest import Manifest
 from ranvier.runtime.model import Model
 from ranvier.runtime.signature import DTYPES, Array, Tensors
 from ranvier.settings import Settings
+from ranvier.tasks.schemas import InputField, Options
 
 Result: TypeAlias = dict[str, Any]
 Item = TypeVar("Item")
 
-MOST_TOP = 100
 
-
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    model: str | None = Field(
-        default=None, max_length=255, description="Which model; the task's default when left out."
-    )
-    version: str | None = Field(default=None, max_length=20, description="Which version; as routed when left out.")
-    preview: bool = Field(default=False, description="Add the 28x28 image that the model saw.")
-    attention: bool = Field(default=False, description="Add the attention weights, on models that have them.")
-    beam: int = Field(default=4, ge=1, le=WIDEST_BEAM, description="How many translations a search keeps in hand.")
-    top: int = Field(default=10, ge=1, le=MOST_TOP, description="How many similar words to give.")
-    seed: int | None = Field(default=None, ge=0, lt=1 << 63, description="The same seed draws the same digits.")
-
-
-class Work(NamedTuple):
-    """The runs that a request needs, and how to turn their outputs into its results."""
+class Plan(NamedTuple):
+    """The runs that some inputs need, and how to turn the outputs into their results."""
 
     batches: Sequence[Tensors]
     outputs: tuple[str, ...]
@@ -45,8 +30,21 @@ class Work(NamedTuple):
 
 class Task(ABC, Generic[Item]):
     name: ClassVar[str]
+    manifest_task: ClassVar[str]  # what the manifest of a model that can do it says
     default_model: ClassVar[str]
-    input_count: ClassVar[int] = 1
+    input_count: ClassVar[int] = 1  # of the model
+
+    path: ClassVar[str]  # of its route
+    summary: ClassVar[str]
+    fields: ClassVar[Sequence[InputField]]
+    options: ClassVar[type[Options]] = Options
+    result: ClassVar[type[Struct]]
+    example_request: ClassVar[Mapping[str, Any]]
+    media_type: ClassVar[str | None] = None  # of a body that is one file, for `from_file`
+    can_draw: ClassVar[bool] = False  # whether its results have `pixels`
+
+    suffixes: ClassVar[Sequence[str]] = TEXT_SUFFIXES  # of the files that `ranvier predict` takes from a folder
+    columns: ClassVar[Sequence[str]] = ("label", "confidence")  # of its CSV
 
     def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
         self.model, self.manifest, self.settings = model, manifest, settings
@@ -63,15 +61,38 @@ class Task(ABC, Generic[Item]):
     def example(self) -> Any:
         """An input that any working model of this task answers."""
 
+    @classmethod
+    def from_file(cls, content: bytes, charset: str) -> Any:
+        """The input that an uploaded file holds, where the task has a `media_type`."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_python(cls, given: Any) -> Any:
+        """An input of `Predictor.predict`, in the form that the route's JSON gives."""
+        return cls.fields[0].from_python(given.item() if isinstance(given, np.generic) else given)
+
+    def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
+        """The inputs that `ranvier predict` finds in a file, for `from_python`."""
+        return lines_in(file)
+
+    def table_rows(self, result: Result) -> Iterable[Result]:
+        """A result as rows of `columns`."""
+        return [result]
+
+    @classmethod
     @abstractmethod
-    def cost(self, given: Any) -> float:
+    def cost(cls, given: Any) -> float:
         """Roughly the seconds that reading this input takes, to keep slow ones off the event loop."""
 
     @abstractmethod
     def read(self, given: Any) -> Item: ...
 
     @abstractmethod
-    def plan(self, items: list[Item], options: Options) -> Work: ...
+    def plan(self, items: list[Item], options: Any) -> Plan: ...
+
+    def can_share_plan(self, options: Any) -> bool:
+        """Whether requests with these options may be planned as one. They share the model's runs either way."""
+        return not getattr(options, "attention", False)  # its limit is for each request
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         """The labels in a result with their confidence, for metrics."""
@@ -84,39 +105,34 @@ class Task(ABC, Generic[Item]):
     def check_size(self, inputs: Sequence[Any]) -> None:
         """Refuses a request that is too large as a whole."""
 
-    def prepare(self, inputs: Sequence[Any], options: Options) -> Work:
+    def read_all(self, inputs: Sequence[Any]) -> list[Item | RanvierError]:
+        """One request's items, with its error in place of an unusable input. Raises the first if none is usable."""
         self.check_size(inputs)
-        items: list[Item] = []
-        errors: dict[int, RanvierError] = {}
-        for index, given in enumerate(inputs):
-            try:
-                if isinstance(given, RanvierError):  # it could not even be decoded
-                    raise given
-                items.append(self.read(given))
-            except RanvierError as error:
-                errors[index] = type(error)(str(error))  # without the traceback, which holds the input
-        if not items:
-            raise errors.pop(0)
-        work = self.plan(items, options)
-        if not errors:
-            return work
+        items = [given if isinstance(given, RanvierError) else attempt(self.read, given) for given in inputs]
+        if isinstance(items[0], RanvierError) and all(isinstance(item, RanvierError) for item in items):
+            raise type(items[0])(str(items[0]))
+        return items
+
+    def plan_all(self, items: Sequence[Item | RanvierError], options: Options) -> Plan:
+        usable = [item for item in items if not isinstance(item, RanvierError)]
+        plan = self.plan(usable, options)
+        if len(usable) == len(items):
+            return plan
 
         def finish(outputs: list[list[Array]]) -> list[Result]:
-            answers = iter(work.finish(outputs))
-            return [
-                {"error": str(errors[i])} if i in errors else next(answers) for i in range(len(items) + len(errors))
-            ]
+            answers = iter(plan.finish(outputs))
+            return [{"error": str(item)} if isinstance(item, RanvierError) else next(answers) for item in items]
 
-        return work._replace(finish=finish)
+        return plan._replace(finish=finish)
 
     def predict(self, inputs: Sequence[Any], options: Options) -> list[Result]:
         """In the calling thread, with no queue."""
-        work = self.prepare(inputs, options)
-        return work.finish([self.model.session.run(work.outputs, batch) for batch in work.batches])
+        plan = self.plan_all(self.read_all(inputs), options)
+        return plan.finish([self.model.session.run(plan.outputs, batch) for batch in plan.batches])
 
     def warm(self) -> None:
         try:
-            self.predict([self.example()], Options())
+            self.predict([self.example()], self.options())
         except Exception as error:
             raise SetupError(f"the model does not fit the task '{self.name}' in its manifest: {error}") from error
 
@@ -137,6 +153,16 @@ class Task(ABC, Generic[Item]):
         if not self.manifest.labels or classes not in (-1, len(self.manifest.labels)):
             raise SetupError(f"manifest.json has {len(self.manifest.labels)} labels; the model scores {classes}")
         return self.manifest.labels
+
+
+def as_numbers(given: Any) -> Array:
+    try:
+        array = np.asarray(given, np.float32)
+    except (TypeError, ValueError):
+        raise BadInput("expected an array of numbers") from None
+    if not np.isfinite(array).all():
+        raise BadInput("a number is missing or infinite")
+    return array
 
 
 def is_answer(result: Result) -> bool:

@@ -1,20 +1,39 @@
 """Names the digit in an image."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from ranvier.inputs.digits import normalise
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Item, Options, Result, Work, rows_of
-from ranvier.tasks.image_task import ImageTask, as_preview, result_seconds
+from ranvier.tasks.base import Item, Plan, Result, rows_of
+from ranvier.tasks.image_task import ImageTask, PreviewOptions, as_preview, result_seconds
+from ranvier.tasks.schemas import Attention
+
+
+class DigitOptions(PreviewOptions, frozen=True, kw_only=True):
+    attention: Attention = False
+
+
+class Digit(Struct, kw_only=True):
+    digit: Annotated[int | None, Meta(description="null when the image holds no digit.")]
+    confidence: float
+    label: Annotated[str | None, Meta(description="On models with labels other than digits.")] = None
+    preview: list[list[float]] | None = None
+
+
+class ClassifiedDigit(Digit, kw_only=True):
+    probabilities: list[float]
+    attention: Annotated[list[list[float]] | None, Meta(description="From patch to patch, row by row.")] = None
 
 
 class DigitScorer(ImageTask[Item]):
     """The model gives a probability for each label and, optionally, that of `no_digit` being there at all."""
 
+    manifest_task = "classify-digits"
     default_model = "digits-cnn"
 
     def load(self) -> None:
@@ -47,11 +66,16 @@ class DigitScorer(ImageTask[Item]):
 
 class ClassifyDigits(DigitScorer[Gray | None]):
     name = "classify-digits"
+    path = "/v1/digits/classify"
+    summary = "Name a digit."
+    options = DigitOptions
+    result = ClassifiedDigit
+    columns = ("digit", "label", "confidence")
 
     def read(self, given: Any) -> Gray | None:
         return normalise(self.gray(given))
 
-    def plan(self, items: list[Gray | None], options: Options) -> Work:
+    def plan(self, items: list[Gray | None], options: DigitOptions) -> Plan:
         def finish(outputs: list[list[Array]]) -> list[Result]:
             answers = iter(self.judge(outputs))
             results = [self._blank() if frame is None else next(answers) for frame in items]
@@ -67,7 +91,7 @@ class ClassifyDigits(DigitScorer[Gray | None]):
         frames = [frame for frame in items if frame is not None]
         with_attention = options.attention and self._has_attention
         wanted = (*self.outputs, "attention") if with_attention else self.outputs
-        return Work(self.batches(frames), wanted, finish, result_seconds(len(items), options.preview or with_attention))
+        return Plan(self.batches(frames), wanted, finish, result_seconds(len(items), options.preview or with_attention))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         label = result.get("label", result["digit"])

@@ -1,22 +1,35 @@
 """Gives a whole text one label."""
 
 from itertools import accumulate
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from ranvier.errors import BadInput
 from ranvier.inputs.words import in_sequences
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Options, Result, Work, best_label
+from ranvier.tasks.base import Plan, Result, best_label
+from ranvier.tasks.schemas import AttentionOptions, Label
 from ranvier.tasks.text_task import output_rows
-from ranvier.tasks.word_task import Text, WordTask, attention_table
+from ranvier.tasks.word_task import AttentionTable, Text, WordTask, attention_table
+
+SECONDS_A_RESULT, SECONDS_A_TABLE = 1e-5, 8e-5  # to write, for each part of a text
+
+
+class LabelledText(Label):
+    words: Annotated[list[str] | None, Meta(description="With `attention`: the words that it is between.")] = None
+    attention: list[AttentionTable] | None = None
 
 
 class ClassifyText(WordTask):
     """A long text is read in parts, and each part's vote counts by its length."""
 
-    name = "classify-text"
+    name = manifest_task = "classify-text"
     default_model = "sentiment-transformer"
+    path = "/v1/text/classify"
+    summary = "Label a text, such as by sentiment."
+    result = LabelledText
 
     def read(self, given: str | list[str]) -> Text:
         text = super().read(given)
@@ -24,7 +37,7 @@ class ClassifyText(WordTask):
             raise BadInput("the text has no words")
         return text
 
-    def plan(self, items: list[Text], options: Options) -> Work:
+    def plan(self, items: list[Text], options: AttentionOptions) -> Plan:
         parts = [in_sequences(text.words) for text in items]
         sequences = [words for own in parts for words in own]
         wanted, batches = self.wanted(sequences, options), self.batches(sequences)
@@ -41,4 +54,5 @@ class ClassifyText(WordTask):
                     result.update(words=text.words, attention=tables)
             return results
 
-        return Work(batches.tensors, wanted, finish, 1e-5 * len(sequences) * len(wanted) ** 3)
+        seconds = len(sequences) * (SECONDS_A_TABLE if "attention" in wanted else SECONDS_A_RESULT)
+        return Plan(batches.tensors, wanted, finish, seconds)

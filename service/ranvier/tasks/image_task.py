@@ -1,31 +1,99 @@
 """What the tasks on images share."""
 
-from collections.abc import Sequence
-from typing import Any
+import base64
+import binascii
+import os
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Meta, Raw
+from PIL import Image
 
-from ranvier.errors import TooLarge
+from ranvier.encoding.json_arrays import read_array
+from ranvier.errors import BadInput, TooLarge
 from ranvier.inputs.digits import FRAME
+from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, Named
 from ranvier.inputs.images import ImageFile, from_pixels
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array, Tensors
-from ranvier.tasks.base import Item, Task
+from ranvier.tasks.base import Item, Task, as_numbers
+from ranvier.tasks.schemas import InputField, Options
 
 BLANK = np.zeros((FRAME, FRAME), np.uint8)
 _BRIGHTNESS = np.float32(1 / 255)
+_DOUBLE = np.dtype(np.float64)
+_SEVEN = ("......", ".####.", "....#.", "...#..", "..#...", "..#...", "......")
+_LARGE_FILE = 600_000  # bytes; of such a file, even the header may be slow to read
+
+
+class PreviewOptions(Options, frozen=True, kw_only=True):
+    preview: Annotated[bool, Meta(description="Add the 28x28 image that the model saw.")] = False
+
+
+def _read_image(field: InputField, text: Raw) -> ImageFile | Array:
+    if memoryview(text)[0] == ord("["):  # pixels go straight into an array
+        return read_array(bytes(text), _DOUBLE, may_be_null=False)
+    value = field.validated(text)
+    if value.startswith(("http://", "https://", "file:")):
+        raise BadInput("the server fetches no URL; send the image itself")
+    try:
+        encoded = value.partition(",")[2] if value.startswith("data:") else value
+        return ImageFile(base64.urlsafe_b64decode(encoded + "=="))  # either alphabet, padded or not
+    except (binascii.Error, ValueError):
+        raise BadInput("the image is not valid base64") from None
+
+
+IMAGES = InputField(
+    "images",
+    str | list[float | list[float]],
+    "an image must be a base64 string, a data: URL or a list of pixels; for one image, list it alone",
+    _read_image,
+)
 
 
 class ImageTask(Task[Item]):
     """An input is an ImageFile or an array of pixels."""
 
+    fields = (IMAGES,)
+    options: ClassVar[type[Options]] = PreviewOptions
+    example_request = {"images": [[[int(pixel == "#") for pixel in row] for row in _SEVEN]]}
+    media_type = "image/png"
+    suffixes = IMAGE_SUFFIXES
+
+    @classmethod
+    def from_file(cls, content: bytes, charset: str) -> ImageFile:
+        return ImageFile(content)
+
+    @classmethod
+    def from_python(cls, given: Any) -> ImageFile | Array:
+        """A path, the bytes of a file, a Pillow image or an array."""
+        if isinstance(given, np.ndarray) and given.ndim == 3 and given.dtype == np.uint8 and given.shape[2] in (3, 4):
+            given = Image.fromarray(given)
+        if isinstance(given, Image.Image):
+            file = BytesIO()  # through a file, which is the one reader of every mode and orientation
+            given.save(file, "PNG" if given.mode in ("P", "LA", "1") else "TIFF", exif=given.getexif())
+            given = file.getvalue()
+        if isinstance(given, str | os.PathLike):
+            try:
+                given = Path(given).read_bytes()
+            except OSError as error:
+                raise BadInput(f"cannot read {given}: {error.strerror}") from None
+        return ImageFile(given) if isinstance(given, bytes) else as_numbers(given)
+
+    def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
+        return [(file.name, file.read())]
+
     def example(self) -> Array:
         return np.eye(FRAME, dtype=np.float32)
 
-    def cost(self, given: Any) -> float:
+    @classmethod
+    def cost(cls, given: Any) -> float:
         if isinstance(given, ImageFile):
-            size = len(given.content)  # of a large file, even the header may be slow to read
-            return 1e-7 * size if size > 600_000 else 1e-4 + 2e-8 * given.pixels + 1e-8 * size
+            size = len(given.content)
+            return 1e-7 * size if size > _LARGE_FILE else 1e-4 + 2e-8 * given.pixels + 1e-8 * size
         return 3e-5 + 2e-8 * getattr(given, "size", 0)
 
     def gray(self, given: ImageFile | Array) -> Gray:

@@ -2,40 +2,56 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
 
 from ranvier.inputs.digit_line import Mark, find_marks
 from ranvier.inputs.images import ImageFile
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Options, Result, Work
-from ranvier.tasks.classify_digits import DigitScorer
-from ranvier.tasks.image_task import as_preview, result_seconds
+from ranvier.tasks.base import Plan, Result
+from ranvier.tasks.classify_digits import Digit, DigitScorer
+from ranvier.tasks.image_task import PreviewOptions, as_preview, result_seconds
 
 UNREADABLE = "?"  # keeps its place in the text, so that a number is never silently shortened
 
 
+class BoxedDigit(Digit, kw_only=True):
+    box: Annotated[list[int], Meta(description="x, y, width, height")]
+
+
+class DigitLine(Struct):
+    text: Annotated[str, Meta(description="With ? for a mark that is no digit.")]
+    digits: list[BoxedDigit]
+
+
 class ReadDigits(DigitScorer[list[Mark]]):
     name = "read-digits"
+    path = "/v1/digits/read"
+    summary = "Read a line of separate digits."
+    result = DigitLine
+    columns = ("text",)
 
-    def cost(self, given: Any) -> float:
+    @classmethod
+    def cost(cls, given: Any) -> float:
         return 2 * super().cost(given)
 
     def read(self, given: Any) -> list[Mark]:
         gray = self.gray(given)
         return find_marks(gray, given.upright_size if isinstance(given, ImageFile) else gray.shape[::-1])
 
-    def plan(self, items: list[list[Mark]], options: Options) -> Work:
+    def plan(self, items: list[list[Mark]], options: PreviewOptions) -> Plan:
         def finish(outputs: list[list[Array]]) -> list[Result]:
             answers = iter(self.judge(outputs))
             return [self._line(marks, islice(answers, len(marks)), options) for marks in items]
 
         frames = [mark.frame for marks in items for mark in marks]
-        return Work(self.batches(frames), self.outputs, finish, result_seconds(len(frames), options.preview))
+        return Plan(self.batches(frames), self.outputs, finish, result_seconds(len(frames), options.preview))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [(str(entry["digit"]).lower(), entry["confidence"] or None) for entry in result["digits"]]
 
-    def _line(self, marks: list[Mark], answers: Iterable[Result], options: Options) -> Result:
+    def _line(self, marks: list[Mark], answers: Iterable[Result], options: PreviewOptions) -> Result:
         digits = []
         for mark, answer in zip(marks, answers, strict=True):
             del answer["probabilities"]

@@ -2,18 +2,42 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from ranvier.inputs.words import LONGEST_SEQUENCE, split_sentences
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Options, Result, Work
+from ranvier.tasks.base import Plan, Result
 from ranvier.tasks.entities import EntityScheme, entity_spans, is_iob2
+from ranvier.tasks.schemas import AttentionOptions
 from ranvier.tasks.text_task import output_rows
-from ranvier.tasks.word_task import Text, WordTask, attention_table
+from ranvier.tasks.word_task import AttentionTable, Text, WordTask, attention_table
 
 CONTEXT = 16  # words that the windows over a very long sentence read beyond the part that each tags
+SECONDS_A_TEXT, SECONDS_A_WORD = 1e-5, 2e-6  # to write; attention doubles the second
+
+
+class Span(Struct):
+    text: str
+    start: Annotated[int, Meta(description="In Unicode code points.")]
+    end: int
+
+
+class Token(Span):
+    tag: str
+    confidence: float
+
+
+class Entity(Span):
+    label: str
+
+
+class TaggedText(Struct):
+    tokens: list[Token]
+    entities: list[Entity] | None = None
+    attention: Annotated[list[AttentionTable] | None, Meta(description="One square table for each sentence.")] = None
 
 
 class Window(NamedTuple):
@@ -25,14 +49,22 @@ class Window(NamedTuple):
 
 
 class Tag(WordTask):
-    name = "tag"
+    name = manifest_task = "tag"
     default_model = "pos-transformer"
+    path = "/v1/text/tag"
+    summary = "Tag parts of speech or entities."
+    result = TaggedText
+    columns = ("text", "tag", "confidence", "start", "end")
+
+    def table_rows(self, result: Result) -> Iterable[Result]:
+        tokens: list[Result] = result["tokens"]
+        return tokens
 
     def load(self) -> None:
         super().load()
         self._entities = EntityScheme(self.labels) if is_iob2(self.labels) else None
 
-    def plan(self, items: list[Text], options: Options) -> Work:
+    def plan(self, items: list[Text], options: AttentionOptions) -> Plan:
         windows = [list(_windows(text)) for text in items]
         sequences = [text.words[window.read] for text, own in zip(items, windows, strict=True) for window in own]
         wanted, batches = self.wanted(sequences, options), self.batches(sequences)
@@ -50,7 +82,8 @@ class Tag(WordTask):
                     ]
             return results
 
-        return Work(batches.tensors, wanted, finish, 1e-5 * len(items) + 2e-6 * sum(map(len, sequences)) * len(wanted))
+        seconds = SECONDS_A_TEXT * len(items) + SECONDS_A_WORD * sum(map(len, sequences)) * len(wanted)
+        return Plan(batches.tensors, wanted, finish, seconds)
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return ((token["tag"], token["confidence"]) for token in result["tokens"])

@@ -1,16 +1,20 @@
 """What the tasks on text share: its limit, and batching its sentences by length."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any, NamedTuple, TypeVar
 
 from tokenizers import Tokenizer
 
 from ranvier.errors import SetupError, TooLarge
+from ranvier.inputs.folders import Entry, Named, as_text, lines_in
 from ranvier.runtime.signature import Array, Tensors
 from ranvier.tasks.base import Item, Task
+from ranvier.tasks.schemas import InputField
 
 Sentence = TypeVar("Sentence", bound=Sized)
+
+TEXTS = InputField("texts", str, "a text must be a string")
 
 
 class Batches(NamedTuple):
@@ -21,7 +25,17 @@ class Batches(NamedTuple):
 class TextTask(Task[Item]):
     """An input is a text, or a list of words."""
 
-    def cost(self, given: Any) -> float:
+    media_type = "text/plain"
+
+    @classmethod
+    def from_file(cls, content: bytes, charset: str) -> str:
+        return as_text(content, charset)
+
+    def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
+        return lines_in(file) if by_line else [(file.name, as_text(file.read()))]
+
+    @classmethod
+    def cost(cls, given: Any) -> float:
         return 1e-5 + 1.5e-6 * _characters(given)
 
     def most_characters(self) -> int:

@@ -1,20 +1,38 @@
 """Translates a text, a sentence at a time."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from msgspec import Meta, Struct
 
-from ranvier.errors import BadInput, TooLarge
-from ranvier.inputs.subwords import LONGEST_OUTPUT, numbered, padded, passages, without_marks
+from ranvier.errors import TooLarge
+from ranvier.inputs.subwords import LONGEST_OUTPUT, WIDEST_BEAM, numbered, padded, passages, without_marks
 from ranvier.inputs.words import Span
 from ranvier.runtime.signature import Array, Tensors
-from ranvier.tasks.base import Options, Result, Work
-from ranvier.tasks.text_task import TextTask, in_runs, output_rows
+from ranvier.tasks.base import Plan, Result
+from ranvier.tasks.schemas import AttentionOptions
+from ranvier.tasks.text_task import TEXTS, TextTask, in_runs, output_rows
 
 LENGTH_STEP = 8  # lengths are rounded up, so that sentences of different requests can share a run
 SUBWORDS_PER_RUN = 1024  # padded, and counted once for each hypothesis
 LONGEST_ACRONYM = 4  # letters; a longer passage in capitals is read in lower case, which the model knows
+SECONDS_A_SUBWORD, SECONDS_AN_ALIGNED_SUBWORD = 2e-6, 1.6e-5  # to write
+
+
+class BeamOptions(AttentionOptions, frozen=True, kw_only=True):
+    beam: Annotated[int, Meta(ge=1, le=WIDEST_BEAM, description="How many translations a search keeps in hand.")] = 4
+
+
+class Alignment(Struct):
+    source: list[str]
+    target: list[str]
+    weights: Annotated[list[list[float]], Meta(description="Target subwords in rows, and source ones in columns.")]
+
+
+class Translation(Struct):
+    text: str
+    attention: Annotated[list[Alignment] | None, Meta(description="One table for each sentence.")] = None
 
 
 class Passage(NamedTuple):
@@ -30,9 +48,16 @@ class Source(NamedTuple):
 class Translate(TextTask[Source]):
     """The model does the whole search. Its second input is (sentences, beam); only the shape of that counts."""
 
-    name = "translate"
+    name = manifest_task = "translate"
     default_model = "fr-en-transformer"
     input_count = 2
+    path = "/v1/text/translate"
+    summary = "Translate French into English."
+    fields = (TEXTS,)
+    options = BeamOptions
+    result = Translation
+    example_request = {"texts": ["Le chat dort sur la chaise."]}
+    columns = ("text",)
 
     def load(self) -> None:
         self._tokenizer = self.tokenizer()
@@ -43,15 +68,13 @@ class Translate(TextTask[Source]):
     def most_characters(self) -> int:
         return min(super().most_characters(), self.settings.max_translated_characters)
 
-    def read(self, given: Any) -> Source:
-        if not isinstance(given, str):
-            raise BadInput("a translator takes 'texts', not 'tokens'")
+    def read(self, given: str) -> Source:
         found = (
             Passage(span, numbered(self._tokenizer, _in_usual_case(given[slice(*span)]))) for span in passages(given)
         )
         return Source(given, [each for each in found if len(each.subwords) <= LONGEST_OUTPUT])  # longer is no words
 
-    def plan(self, items: list[Source], options: Options) -> Work:
+    def plan(self, items: list[Source], options: BeamOptions) -> Plan:
         sequences = [passage.subwords for source in items for passage in source.passages]
         if options.attention and sum(2 * len(ids) ** 2 for ids in sequences) > self.settings.max_json_numbers:
             raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
@@ -72,7 +95,8 @@ class Translate(TextTask[Source]):
             return results
 
         wanted = self.outputs[: 1 + options.attention]
-        return Work(batches.tensors, wanted, finish, 2e-6 * sum(map(len, sequences)) * len(wanted) ** 3)
+        seconds = sum(map(len, sequences)) * (SECONDS_AN_ALIGNED_SUBWORD if options.attention else SECONDS_A_SUBWORD)
+        return Plan(batches.tensors, wanted, finish, seconds)
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [("translated", None)]

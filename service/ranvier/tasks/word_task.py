@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
+from msgspec import Struct
 
 from ranvier.errors import BadInput, TooLarge
 from ranvier.inputs.features import WordFeatures, pad
 from ranvier.inputs.terms import TermCounts
 from ranvier.inputs.words import Span, split_words
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Options, Result
-from ranvier.tasks.text_task import Batches, TextTask, in_runs
+from ranvier.tasks.base import Result
+from ranvier.tasks.schemas import AttentionOptions, InputField
+from ranvier.tasks.text_task import TEXTS, Batches, TextTask, in_runs
 
 WORDS_PER_RUN = 512  # padded; more would only fall out of the processor's cache
 LENGTH_STEP = 4  # lengths are rounded up, so that sentences of different requests can share a run
+
+TOKENS = InputField("tokens", list[str], "in place of texts, tokens must be sentences, each a list of strings")
 
 _by_checksum: WeakValueDictionary[str, WordFeatures] = WeakValueDictionary()  # models often share a vocabulary
 
@@ -28,8 +32,21 @@ class Text(NamedTuple):
     was_split_by_user: bool
 
 
+class AttentionTable(Struct):
+    first_token: int
+    weights: list[list[float]]
+
+
 class WordTask(TextTask[Text]):
     """The model takes a row of ids for each word, and ignores padding."""
+
+    fields = (TEXTS, TOKENS)
+    options = AttentionOptions
+    example_request = {"texts": ["I saw a saw"]}
+
+    @classmethod
+    def from_python(cls, given: Any) -> Any:
+        return (TOKENS if isinstance(given, list | tuple) else TEXTS).from_python(given)
 
     def load(self) -> None:
         self.labels = self.check_labels()
@@ -52,7 +69,7 @@ class WordTask(TextTask[Text]):
         described = list(map(self._describe, sequences))
         return in_runs(described, LENGTH_STEP, self.room(WORDS_PER_RUN), lambda *rows: {self.input.name: pad(*rows)})
 
-    def wanted(self, sequences: Sequence[Sequence[str]], options: Options) -> tuple[str, ...]:
+    def wanted(self, sequences: Sequence[Sequence[str]], options: AttentionOptions) -> tuple[str, ...]:
         """The outputs to ask for."""
         if not (options.attention and "attention" in self.outputs):
             return self.outputs[:1]

@@ -3,25 +3,42 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StrictStr, ValidationError
+from msgspec import Meta, Struct
 
-from ranvier.errors import BadInput, describe
+from ranvier.errors import BadInput
 from ranvier.inputs.features import pad
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import MOST_TOP, Item, Options, Result, Task, Work, rows_of
+from ranvier.tasks.base import Item, Plan, Result, Task, rows_of
+from ranvier.tasks.schemas import InputField, Options
 
+MOST_TOP = 100
 MOST_TERMS = 10  # on each side of a query
 MOST_NEIGHBOURS = MOST_TOP + 2 * MOST_TERMS  # the model's answer includes the query's own words
 
 
-class Query(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Query(Struct, forbid_unknown_fields=True):
+    positive: Annotated[list[str], Meta(max_length=MOST_TERMS)] = []
+    negative: Annotated[list[str], Meta(max_length=MOST_TERMS)] = []
 
-    positive: list[StrictStr] = Field(default=[], max_length=MOST_TERMS)
-    negative: list[StrictStr] = Field(default=[], max_length=MOST_TERMS)
+
+class TopOptions(Options, frozen=True, kw_only=True):
+    top: Annotated[int, Meta(ge=1, le=MOST_TOP, description="How many similar words to give.")] = 10
+
+
+class Neighbour(Struct):
+    word: str
+    score: Annotated[float, Meta(description="The cosine of the angle between its vector and the query's.")]
+
+
+class Neighbours(Struct):
+    words: list[Neighbour]
+
+
+class Vector(Struct):
+    vector: Annotated[list[float] | None, Meta(description="Of length 1; null for an unknown word.")]
 
 
 @lru_cache(maxsize=2)  # models that learned from one text share their vocabulary
@@ -33,6 +50,7 @@ def _vocabulary(listing: str) -> tuple[list[str], dict[str, int]]:
 class VectorTask(Task[Item]):
     """The model takes (batch, words, 2): each word's number, and 1 or -1 for its sign in the query."""
 
+    manifest_task = "word-vectors"
     default_model = "words-skipgram"
 
     def load(self) -> None:
@@ -41,7 +59,8 @@ class VectorTask(Task[Item]):
     def example(self) -> str:
         return self.words[0]
 
-    def cost(self, given: Any) -> float:
+    @classmethod
+    def cost(cls, given: Any) -> float:
         return 1e-5 + 1e-8 * len(given) if isinstance(given, str) else 2e-5
 
     def number(self, word: str) -> int | None:
@@ -49,15 +68,21 @@ class VectorTask(Task[Item]):
 
 
 class SimilarWords(VectorTask[Array]):
-    """An input is a query, or one word."""
-
     name = "similar-words"
+    path = "/v1/words/similar"
+    summary = "Find the nearest words."
+    fields = (InputField("queries", Query | str, "a query must be one word, or lists of words to add and subtract"),)
+    options = TopOptions
+    result = Neighbours
+    example_request = {"queries": [{"positive": ["king", "woman"], "negative": ["man"]}]}
+    columns = ("word", "score")
 
-    def read(self, given: Any) -> Array:
-        try:
-            query = Query.model_validate({"positive": [given]} if isinstance(given, str) else given)
-        except ValidationError as error:
-            raise BadInput(f"query {describe(error)}") from None
+    def table_rows(self, result: Result) -> Iterable[Result]:
+        words: list[Result] = result["words"]
+        return words
+
+    def read(self, given: Query | str) -> Array:
+        query = Query([given]) if isinstance(given, str) else given
         signed = [(word, sign) for words, sign in ((query.positive, 1), (query.negative, -1)) for word in words]
         if unknown := [word for word, _ in signed if self.number(word) is None]:
             raise BadInput(f"the word '{unknown[0][:50]}' is not among the model's {len(self.words):,}")
@@ -67,7 +92,7 @@ class SimilarWords(VectorTask[Array]):
             )
         return np.array([(self.number(word), sign) for word, sign in signed], np.int32)
 
-    def plan(self, items: list[Array], options: Options) -> Work:
+    def plan(self, items: list[Array], options: TopOptions) -> Plan:
         def finish(outputs: list[list[Array]]) -> list[Result]:
             found = zip(items, rows_of(outputs, 0), rows_of(outputs, 1), strict=True)
             return [self._nearest(*each, options.top) for each in found]
@@ -76,7 +101,7 @@ class SimilarWords(VectorTask[Array]):
         runs = [
             run for start in range(0, len(items), 64) for run in self.runs_of(pad(items[start : start + 64], length))
         ]
-        return Work(runs, ("neighbours", "scores"), finish, 1e-6 * options.top * len(items))
+        return Plan(runs, ("neighbours", "scores"), finish, 1e-6 * options.top * len(items))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [("answered", None)]  # words as labels would make metrics without end
@@ -94,20 +119,24 @@ class SimilarWords(VectorTask[Array]):
 
 class EmbedWords(VectorTask[int | None]):
     name = "embed-words"
+    path = "/v1/words/embed"
+    summary = "Look up words' vectors."
+    fields = (InputField("words", str, "a word must be a string"),)
+    result = Vector
+    example_request = {"words": ["king"]}
+    columns = ("vector",)
 
-    def read(self, given: Any) -> int | None:
-        if not isinstance(given, str):
-            raise BadInput("a word must be a string")
+    def read(self, given: str) -> int | None:
         return self.number(given)
 
-    def plan(self, items: list[int | None], options: Options) -> Work:
+    def plan(self, items: list[int | None], options: Options) -> Plan:
         def finish(outputs: list[list[Array]]) -> list[Result]:
             vectors: Sequence[Array] = rows_of(outputs)[0].round(5)  # type: ignore[assignment]
             return [{"vector": None if n is None else vector} for n, vector in zip(items, vectors, strict=True)]
 
         # All in one row, since the model also searches for each row's neighbours.
         row = np.array([[(number or 0, 1) for number in items]], np.int32)
-        return Work(self.runs_of(row), ("vectors",), finish, 1e-5 * len(items))
+        return Plan(self.runs_of(row), ("vectors",), finish, 1e-5 * len(items))
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return [("unknown" if result["vector"] is None else "known", None)]

@@ -1,1 +1,1 @@
-"""Connections: the HTTP lane, the ASGI app and gRPC."""
+"""Sockets: HTTP and gRPC connections, and the listeners that accept them."""

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ranvier.api.task_request import text_file
 from ranvier.errors import RanvierError, SetupError
-from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, files_in
+from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, as_text, files_in
 from ranvier.inputs.images import ImageFile
 from ranvier.manifest import DataSource
 from ranvier.settings import load_settings
@@ -114,6 +113,6 @@ def _lines(text: str) -> list[str]:
 
 def _text_of(entry: Entry) -> str:
     try:
-        return text_file(entry.read())
+        return as_text(entry.read())
     except RanvierError as error:
         raise SetupError(f"{entry.name}: {error}") from None

@@ -10,19 +10,16 @@ from typing import Any
 
 import orjson
 
-from ranvier.api.json_codec import encode
-from ranvier.api.routes import ROUTES
-from ranvier.api.task_route import TaskRoute
+from ranvier.encoding.json_documents import encode
 from ranvier.errors import SetupError
 from ranvier.predictor import Predictor
+from ranvier.tasks import TASKS
 from ranvier.tasks.base import Result
 from ranvier_training.evaluation.measures import Ask
 
 SEED = 0  # so that a generator's score can be repeated
 _AT_ONCE = 100
-_ROUTES = {
-    route.handler.task: (route.path, route.handler.kind) for route in ROUTES if isinstance(route.handler, TaskRoute)
-}
+_TASKS = {task.name: task for task in TASKS}
 
 
 def in_process(predictor: Predictor) -> Ask:
@@ -31,8 +28,8 @@ def in_process(predictor: Predictor) -> Ask:
 
 def request_for(model: str, task: str, inputs: Sequence[Any]) -> tuple[str, bytes]:
     """The path and the body."""
-    path, kind = _ROUTES[task]
-    field = "tokens" if "tokens" in kind.fields and isinstance(inputs[0], list) else next(iter(kind.fields))
+    path, names = _TASKS[task].path, [field.name for field in _TASKS[task].fields]
+    field = "tokens" if "tokens" in names and isinstance(inputs[0], list) else names[0]
     listed = [base64.b64encode(each).decode() if isinstance(each, bytes) else each for each in inputs]
     return path, encode({field: listed, "model": model, "seed": SEED})
 

@@ -1,0 +1,1 @@
+"""gRPC's conventions and its services."""

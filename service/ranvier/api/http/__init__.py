@@ -1,0 +1,1 @@
+"""HTTP's conventions: calls, routes, statuses, keys and CORS."""

@@ -1,0 +1,66 @@
+"""One HTTP request, and the headers of its reply."""
+
+from time import monotonic
+from typing import Protocol
+
+import orjson
+
+from ranvier import errors
+from ranvier.encoding.compression import choose_coding
+from ranvier.engine.call import Call, CallTracker, Group
+
+JSON = b"content-type: application/json\r\n"
+
+_STATUSES: dict[type[errors.RanvierError], int] = {
+    errors.BadInput: 400,
+    errors.Unauthorised: 401,
+    errors.NotFound: 404,
+    errors.WrongMethod: 405,
+    errors.Stalled: 408,
+    errors.TooLarge: 413,
+    errors.HeadersTooLarge: 431,
+    errors.Unavailable: 503,
+    errors.DeadlinePassed: 504,
+}
+_ERROR_HEADERS: dict[int | str, bytes] = {401: b"www-authenticate: Bearer\r\n", 503: b"retry-after: 1\r\n"}
+
+
+class ReplyWriter(Protocol):
+    def write_reply(self, call: "HttpCall", header_lines: bytes, body: bytes) -> None: ...
+
+
+class HttpCall(Call):
+    content_headers = JSON  # the lines that describe the reply's body
+    route_headers = b""  # the lines that any reply on its route has, an error too
+    keeps_alive = True
+    is_submitted = False
+
+    def __init__(
+        self, tracker: CallTracker, writer: ReplyWriter, method: bytes, url: bytes, headers: dict[bytes, bytes]
+    ) -> None:
+        """Header names are in lower case."""
+        Call.__init__(self, tracker, headers.get(b"x-request-id"))
+        self._writer, self.method, self.url, self.headers = writer, method, url, headers
+
+    def send(self, body: bytes, group: Group) -> None:
+        lines = self.content_headers + self.route_headers
+        if self.reply_coding:
+            lines += b"content-encoding: %b\r\nvary: accept-encoding\r\n" % self.reply_coding
+        if b"x-server-timing" in self.headers:
+            times = (1000 * seconds for seconds in (group.queue_seconds, group.run_seconds, monotonic() - self.started))
+            lines += b"server-timing: queue;dur=%.3f, inference;dur=%.3f, total;dur=%.3f\r\n" % tuple(times)
+        self._writer.write_reply(self, lines, body)
+
+    def send_error(self, error: errors.RanvierError, group: Group) -> None:
+        self.content_headers, self.reply_coding = JSON + _ERROR_HEADERS.get(self.status, b""), None
+        self.send(orjson.dumps({"error": str(error).encode(errors="replace").decode()}), group)
+
+    def status_of(self, error: errors.RanvierError) -> int:
+        return _STATUSES.get(type(error), 500)
+
+    def accepted_coding(self) -> bytes | None:
+        accepted = self.headers.get(b"accept-encoding")
+        return choose_coding(accepted) if accepted else None
+
+    def traceparent(self) -> str:
+        return self.headers.get(b"traceparent", b"").decode("latin-1")

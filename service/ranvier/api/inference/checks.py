@@ -1,0 +1,77 @@
+"""What an inference request asks for, checked against the model. REST and gRPC both come through here."""
+
+import math
+from collections.abc import Collection, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ranvier.errors import BadInput, TooLarge
+from ranvier.runtime.signature import ANY_SIZE, MOST_DIMENSIONS, Demand, Shape, Signature
+
+LARGEST_TENSOR = 1 << 31  # elements
+LARGEST_EMPTY_TENSOR = 1 << 20  # its other sizes cost the caller nothing, but a model may build an output from them
+MOST_STRINGS = 2_000_000  # in one input; each becomes an object of its own
+
+
+class Encoding(Enum):
+    """The form in which a request's data waits to be joined with its neighbours'."""
+
+    RAW = auto()  # the bytes of numbers
+    SHORT_JSON = auto()  # a list of a few elements, still as text
+    ARRAY = auto()  # flat, and perhaps of a wider type
+
+    __hash__ = object.__hash__  # Enum's own is written in Python
+
+
+class Input(NamedTuple):
+    name: str
+    datatype: str
+    shape: Shape
+    encoding: Encoding
+
+
+class Output(NamedTuple):
+    name: str
+    is_binary: bool = True
+    classes: int = 0  # Triton's classification extension: how many of the highest scores to name
+
+
+def check_inputs(signature: Signature, inputs: Sequence[Input]) -> Demand:
+    shapes: dict[str, Shape] = {}
+    for name, datatype, shape, _ in inputs:
+        _check_name("input", name, signature.inputs, shapes)
+        shapes[name], spec = shape, signature.inputs[name]
+        if len(shape) > MOST_DIMENSIONS or (shape and min(shape) < 0):
+            raise BadInput(f"input '{name}' has shape {list(shape[:8])}; expected up to 32 sizes, none negative")
+        spec.check(datatype, shape)
+        size = math.prod(shape)
+        if size > LARGEST_TENSOR or (not size and math.prod(filter(None, shape)) > LARGEST_EMPTY_TENSOR):
+            raise BadInput(f"input '{name}' has shape {list(shape)}, which is more than any request can hold")
+        if not size and not shape[0] and spec.stated_shape[0] == ANY_SIZE:
+            raise BadInput(f"input '{name}' is an empty batch; expected at least one row")
+        if datatype == "BYTES" and size > MOST_STRINGS:
+            raise TooLarge(f"input '{name}' has over {MOST_STRINGS:,} strings")
+    try:
+        return signature.demand([shapes[name] for name in signature.inputs])
+    except KeyError as missing:
+        raise BadInput(f"input '{missing.args[0]}' is missing; the model takes {', '.join(signature.inputs)}") from None
+
+
+def check_outputs(signature: Signature, outputs: Sequence[Output]) -> None:
+    seen: set[str] = set()
+    for name, _, classes in outputs:
+        _check_name("output", name, signature.outputs, seen)
+        seen.add(name)
+        if classes < 0 or (classes and signature.outputs[name].datatype in ("BYTES", "BOOL")):
+            raise BadInput(f"classification of output '{name}' needs numbers to rank, and a count above 0")
+
+
+def in_input(name: str, error: BadInput) -> BadInput:
+    return BadInput(f"input '{name}': {error}")
+
+
+def _check_name(kind: str, name: str, known: Collection[str], seen: Collection[str]) -> None:
+    if name not in known:
+        raise BadInput(f"the model has no {kind} '{name[:100]}'; it has {', '.join(known)}")
+    if name in seen:
+        raise BadInput(f"{kind} '{name}' is given twice")

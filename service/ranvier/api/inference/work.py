@@ -1,0 +1,93 @@
+"""Inference requests whose rows lie end to end in one array for each input."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ranvier.api.inference.checks import Output
+from ranvier.engine.call import Call
+from ranvier.engine.comparison import compare_outputs
+from ranvier.engine.served import Served
+from ranvier.engine.work import Outputs, Work
+from ranvier.errors import BadInput
+from ranvier.runtime.merging import split_rows
+from ranvier.runtime.signature import Array, Tensors
+
+Writer: TypeAlias = Callable[["TensorWork", list[Array]], list[bytes]]
+
+COPYING_SECONDS, FORMATTING_SECONDS, STRING_SECONDS = 2e-9, 5e-8, 3e-7  # to write one element
+
+
+class TensorWork(Work):
+    expected: Sequence[Array] = ()  # another version's outputs, where this work is for comparing with them
+
+    def __init__(
+        self,
+        served: Served,
+        calls: Sequence[Any],
+        rows: list[int],
+        ids: Sequence[Any],
+        tensors: Tensors,
+        wanted: list[Output],
+        writer: Writer,
+    ) -> None:
+        self.served, self.calls, self.rows, self.ids, self.wanted = served, calls, rows, ids, wanted
+        self.batches, self.outputs, self._writer = [tensors], tuple([output.name for output in wanted]), writer
+
+    def writing_seconds(self, outputs: Outputs) -> float:
+        seconds = 0.0
+        for (_, is_binary, classes), array in zip(self.wanted, outputs[0], strict=True):
+            is_copy = is_binary and not classes
+            each = STRING_SECONDS if array.dtype.kind == "O" else COPYING_SECONDS if is_copy else FORMATTING_SECONDS
+            seconds += array.size * each
+        return seconds
+
+    def write(self, outputs: Outputs) -> list[bytes]:
+        return self._writer(self, outputs[0])
+
+    def shares_of(self, output: Output, array: Array) -> list[Array]:
+        """What each call gets of one output."""
+        parts = split_rows(array, self.rows)
+        if not output.classes:
+            return parts
+        labels = self.served.signature.labels.get(output.name, ())
+        return [_classify(part, output.classes, labels) for part in parts]
+
+    def halves(self) -> list[Work]:
+        middle = len(self.calls) // 2
+        edge = sum(self.rows[:middle])
+        return [self._part(slice(middle), slice(edge)), self._part(slice(middle, None), slice(edge, None))]
+
+    def repeated_on(self, other: Served, comparisons: Sequence[Call], outputs: Outputs) -> Work:
+        (tensors,) = self.batches
+        if other.signature.inputs.keys() != tensors.keys():
+            raise BadInput("the versions have different inputs")
+        work = TensorWork(other, comparisons, self.rows, self.ids, tensors, self.wanted, _compare)
+        work.expected = outputs[0]
+        return work
+
+    def _part(self, calls: slice, rows: slice) -> Work:
+        tensors = {name: array[rows] for name, array in self.batches[0].items()}
+        own = self.calls[calls], self.rows[calls], self.ids[calls]
+        work = TensorWork(self.served, *own, tensors, self.wanted, self._writer)
+        work.expected = [array[rows] for array in self.expected]
+        return work
+
+
+def _compare(work: TensorWork, arrays: list[Array]) -> list[bytes]:
+    return compare_outputs(work.expected, arrays, work.rows)
+
+
+def _classify(scores: Array, classes: int, labels: Sequence[str]) -> Array:
+    """The best classes of each row, each as "<score>:<index>", with ":<label>" where the model has labels."""
+    rows = scores.reshape(len(scores), math.prod(scores.shape[1:])) if scores.ndim > 1 else scores.reshape(1, -1)
+    best = np.argsort(-rows.astype(np.float64), axis=1, kind="stable")[:, :classes]
+    number = "{:f}:{}" if scores.dtype.kind == "f" else "{}:{}"
+    names = [
+        number.format(row[index], index) + (f":{labels[index]}" if index < len(labels) else "")
+        for row, indices in zip(rows, best.tolist(), strict=True)
+        for index in indices
+    ]
+    return np.array(names, object).reshape(best.shape if scores.ndim > 1 else -1)

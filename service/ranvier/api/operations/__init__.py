@@ -1,0 +1,1 @@
+"""Health, metrics, descriptions, administration and the pages."""

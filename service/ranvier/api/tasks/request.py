@@ -1,0 +1,144 @@
+"""Reads a task's inputs and options from JSON, from one file, or from a multipart form."""
+
+import re
+from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qsl
+
+import msgspec
+import numpy as np
+from python_multipart import create_form_parser
+from python_multipart.multipart import File, parse_options_header
+
+from ranvier.api.http.call import HttpCall
+from ranvier.encoding.json_documents import check_value_count, decode, too_many_values
+from ranvier.engine.offload import LONG_SECONDS
+from ranvier.errors import BadInput, TooLarge, attempt
+from ranvier.inputs.folders import as_text
+from ranvier.settings import Settings
+from ranvier.tasks import OPTION_NAMES, read_options
+from ranvier.tasks.base import Task
+from ranvier.tasks.schemas import Options
+
+MOST_FORM_FIELDS, LONGEST_FORM_FIELD = 20, 1000
+
+_UTF_8 = "utf-8-sig"
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1000}[{\[]")
+# Prose may start with a bracket too, as in "[1] See above" or "{laughs} Good one".
+_MEANT_AS_JSON = re.compile(
+    r"""\s*+(?:
+        ["']?\{(?![\w\s]*+\}(?!\s*+["']?$))     # an object, perhaps in the quotes that a shell left on it
+      | \[[\s\[]*+(?:["'{]|[-\d\s.,\[\]]*+$)    # a list of strings, objects or numbers
+      | ["']?(?:texts?|tokens)["']?\s*+:\s*+\[  # an object that has lost its brace
+      | \[object\ Object\]$                     # what `fetch` makes of an object without JSON.stringify
+    )""",
+    re.VERBOSE,
+)
+
+
+class TaskRequest(NamedTuple):
+    inputs: list[Any]  # one that cannot be decoded is listed as its error, so that the others are still answered
+    options: Options
+    reading_seconds: float
+    wants_picture: bool
+    expected: list[list[str]] | None = (
+        None  # the comparison keys of its results, once it is repeated on another version
+    )
+
+
+class RequestReader:
+    def __init__(self, task: type[Task[Any]], settings: Settings) -> None:
+        self._task, self._settings = task, settings
+        self._fields = {field.name: field for field in task.fields}
+        self._no_options = task.options()
+        names: Any = Literal[(*self._fields, *OPTION_NAMES)]
+        self._decoder = msgspec.json.Decoder(dict[names, list[msgspec.Raw] | str | int | float | bool | None])
+        lists = " or ".join(map(repr, self._fields))
+        self._expected = f"expected a JSON object with one list, {lists}, and any options"
+        if task.media_type == "text/plain":
+            self._expected += "; a text that looks like JSON goes in that list"
+
+    def read(self, call: HttpCall) -> TaskRequest:
+        task, query = self._task, call.url.partition(b"?")[2]
+        options: dict[str, Any] = dict(parse_qsl(query.decode("latin-1"))) if query else {}
+        if not (inputs := self._read_body(call.headers.get(b"content-type", b""), call.body, options)):
+            raise BadInput(f"the request has no inputs; expected at least one in '{task.fields[0].name}'")
+        seconds = 0.0
+        for given in inputs:
+            if (seconds := seconds + task.cost(given)) > LONG_SECONDS:
+                break  # even reading a picture's header takes time
+        wants_picture = task.can_draw and call.headers.get(b"accept", b"").startswith(b"image/png")
+        return TaskRequest(inputs, read_options(task, options) if options else self._no_options, seconds, wants_picture)
+
+    def _read_body(self, content_type: bytes, body: bytes, options: dict[str, Any]) -> list[Any]:
+        """curl calls any body a form, and a browser's `fetch` calls it plain text, so the body has the last word."""
+        task, media_type = self._task, content_type.partition(b";")[0].strip().lower()
+        if task.media_type is None or not body:
+            return self._read_json(body, options)
+        if media_type == b"multipart/form-data":
+            files = _read_form(content_type, body, options, self._settings.max_inputs)
+            return [attempt(task.from_file, file, _UTF_8) for file in files]
+        if task.media_type != "text/plain":
+            is_json = _JSON_START.match(body) or (media_type == b"application/json" and body.isascii())
+            return self._read_json(body, options) if is_json else [task.from_file(body, _UTF_8)]
+        if media_type == b"application/json":
+            return self._read_json(body, options)
+        text = as_text(body, charset := _charset(content_type))
+        return (
+            self._read_json(text.encode(), options) if _MEANT_AS_JSON.match(text) else [task.from_file(body, charset)]
+        )
+
+    def _read_json(self, body: bytes, options: dict[str, Any]) -> list[Any]:
+        most_values = self._settings.max_json_numbers
+        if len(body) > most_values:
+            check_value_count(body, most_values)
+        try:
+            document = decode(self._decoder, body)
+        except BadInput as error:
+            raise BadInput(f"{error}; {self._expected}") from None
+        names = [name for name in document if name in self._fields]
+        if len(names) != 1 or not isinstance(listed := document.pop(names[0]), list):
+            raise BadInput(self._expected)
+        options |= document
+        _check_count(len(listed), self._settings.max_inputs)
+        read = self._fields[names[0]].from_json
+        inputs = [attempt(read, text) for text in listed]
+        if len(body) > most_values and sum(x.size for x in inputs if isinstance(x, np.ndarray)) > most_values:
+            raise too_many_values(most_values)
+        return inputs
+
+
+def _charset(content_type: bytes) -> str:
+    try:
+        parameters = parse_options_header(content_type)[1] if b";" in content_type else {}
+    except ValueError:
+        raise BadInput("the Content-Type header is malformed") from None
+    charset = parameters.get(b"charset", b"utf-8").decode("latin-1")
+    return _UTF_8 if charset.lower() == "utf-8" else charset
+
+
+def _read_form(content_type: bytes, body: bytes, options: dict[str, Any], most: int) -> list[bytes]:
+    files: list[bytes] = []
+
+    def on_file(file: File) -> None:
+        file.file_object.seek(0)
+        files.append(file.file_object.read())
+        _check_count(len(files), most)
+
+    def on_field(field: Any) -> None:
+        options[field.field_name.decode(errors="replace")] = (field.value or b"").decode(errors="replace")
+
+    limits = {"MAX_MEMORY_FILE_SIZE": len(body), "MAX_FIELDS": MOST_FORM_FIELDS, "MAX_FIELD_SIZE": LONGEST_FORM_FIELD}
+    try:
+        parser = create_form_parser({"Content-Type": content_type}, on_field, on_file, limits)
+        parser.write(body)
+        parser.finalize()
+    except ValueError as error:
+        raise BadInput(f"the multipart body is malformed: {error}") from None
+    if not body[-200:].rstrip().endswith(b"--"):
+        raise BadInput("the multipart body is cut short")
+    return files
+
+
+def _check_count(count: int, most: int) -> None:
+    if count > most:
+        raise TooLarge(f"the request has over {most:,} inputs")

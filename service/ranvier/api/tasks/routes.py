@@ -1,0 +1,77 @@
+"""A route for each task, made from what the task says of itself."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, defstruct
+
+from ranvier.api.http.call import HttpCall
+from ranvier.api.http.route import Parameters, Route
+from ranvier.api.tasks.codec import TaskCodec
+from ranvier.api.tasks.request import RequestReader
+from ranvier.engine.call import Group
+from ranvier.engine.core import Engine
+from ranvier.engine.work import Reject
+from ranvier.errors import RanvierError
+from ranvier.tasks import TASKS
+from ranvier.tasks.base import Task
+
+DECODING_SECONDS = 2e-8  # for each byte of a body
+
+
+def task_routes(engine: Engine) -> list[Route]:
+    return [
+        Route(
+            "POST",
+            task.path,
+            _TaskHandler(engine, task),
+            task.summary,
+            request=_request_schema(task),
+            result=task.result,
+            example=task.example_request,
+            query=task.options,
+            media_type=task.media_type,
+        )
+        for task in TASKS
+    ]
+
+
+class _TaskHandler:
+    """The body may name the model, so it is decoded before the calls are routed."""
+
+    def __init__(self, engine: Engine, task: type[Task[Any]]) -> None:
+        self._engine, self._task = engine, task
+        self._reader, self._codec = RequestReader(task, engine.settings), TaskCodec(task.name)
+
+    def __call__(self, parameters: Parameters, calls: list[HttpCall]) -> None:
+        self._engine.offloader.read(calls, lambda call: DECODING_SECONDS * len(call.body), self._decode, self._serve)
+
+    def _decode(self, calls: list[HttpCall], reject: Reject) -> dict[tuple[Any, Any], list[HttpCall]]:
+        by_model: dict[tuple[Any, Any], list[HttpCall]] = {}
+        for call in calls:
+            try:
+                request = call.request = self._reader.read(call)
+            except Exception as error:
+                reject(call, error)
+            else:
+                by_model.setdefault((request.options.model, request.options.version), []).append(call)
+        return by_model
+
+    def _serve(self, by_model: dict[tuple[Any, Any], list[HttpCall]]) -> None:
+        engine, task = self._engine, self._task
+        for (name, version), calls in by_model.items():
+            try:
+                name = name or engine.catalogue.default_model(task.name, task.default_model)
+            except RanvierError as error:
+                Group(calls).fail(error)
+            else:
+                engine.serve(self._codec, name, None if version is None else str(version), calls)
+
+
+def _request_schema(task: type[Task[Any]]) -> Any:
+    """One field is required; where there are several, any one will do."""
+    fields: list[Any] = [
+        (field.name, Annotated[list[field.schema], Meta(description=f"{field.rule[0].upper()}{field.rule[1:]}.")])  # type: ignore[name-defined]
+        for field in task.fields
+    ]
+    optional: list[Any] = [(*field, []) for field in fields]
+    return defstruct(f"{task.__name__}Request", fields if len(fields) == 1 else optional, bases=(task.options,))

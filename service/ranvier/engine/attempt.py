@@ -1,0 +1,67 @@
+"""One piece of work on its way through a model: run, write, send, and perhaps compare with another version."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ranvier.engine.call import Group
+from ranvier.engine.catalogue import Share
+from ranvier.engine.codings import answer
+from ranvier.engine.comparison import Comparison
+from ranvier.engine.offload import Offloader
+from ranvier.engine.served import Served
+from ranvier.engine.work import Outputs, Work
+from ranvier.errors import Unavailable
+
+
+def attempt_all(offloader: Offloader, share: Share[Any], works: Sequence[Work]) -> None:
+    for work in works:
+        attempt = _Attempt(offloader, share, work)
+        share.served.batcher.submit_all(work.batches, work.outputs, attempt, attempt.write)
+
+
+class _Attempt(Group):
+    _is_halved = False
+
+    def __init__(self, offloader: Offloader, share: Share[Any], work: Work) -> None:
+        self.calls, self.size = work.calls, len(work.calls)
+        self._offloader, self._share, self._work = offloader, share, work
+
+    def is_gone(self) -> bool:
+        return self._is_halved or super().is_gone()
+
+    def write(self, outputs: Outputs) -> None:
+        work = self._work
+        step, then = partial(work.write, outputs), partial(self._send, outputs)
+        self._offloader.run(work.writing_seconds(outputs), self, step, then, is_late=True)
+
+    def fail(self, error: Exception) -> None:
+        """Several calls try again in halves, until the one at fault stands alone."""
+        if self.size == 1:
+            super().fail(error)
+        elif not self.is_gone():
+            self._is_halved, work = True, self._work
+            again = partial(attempt_all, self._offloader, self._share)
+            self._offloader.run(work.reading_seconds, Group(self.calls), work.halves, again, is_late=True)
+
+    def _send(self, outputs: Outputs, bodies: list[bytes]) -> None:
+        answer(self._offloader, self, bodies)
+        if self._share.repeat_on and self._share.candidate:
+            self._compare(self._share.repeat_on, self._share.candidate, outputs)
+
+    def _compare(self, other: Served, candidate: Served, outputs: Outputs) -> None:
+        work, offloader = self._work, self._offloader
+        group = Group([Comparison(call.tracker, candidate) for call in self.calls])
+
+        def repeat() -> list[Work]:
+            return [work.repeated_on(other, group.calls, outputs)]
+
+        try:
+            if other.batcher.room(group.size) < group.size:
+                raise Unavailable("the other version has a full queue")
+            for comparison, call in zip(group.calls, self.calls, strict=True):
+                comparison.hold(call.bytes_held)
+        except Unavailable as error:
+            group.fail(error)
+        else:
+            offloader.run(work.reading_seconds, group, repeat, partial(attempt_all, offloader, Share(other, [])))
