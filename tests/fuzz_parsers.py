@@ -11,11 +11,11 @@ import numpy as np
 
 with atheris.instrument_imports(include=["ranvier", "ranvier_training"]):
     from google.protobuf.message import DecodeError
-
-    from ranvier.api import grpc_codec, infer_request, task_request
     from ranvier.api.gateway import Gateway
     from ranvier.api.head import Head
     from ranvier.api.routes import UNKNOWN
+
+    from ranvier.api import grpc_codec, infer_request, task_request
     from ranvier.engine.core import Engine
     from ranvier.engine.snapshots import WorkerSnapshots
     from ranvier.errors import RanvierError

@@ -103,8 +103,10 @@ class Ranvier:
 
     async def _ask(self, path: str, **fields: Any) -> dict[str, Any]:
         application, answer = self._application, _Reply()
-        call = HttpCall(application.engine.tracker, answer, b"POST", path.encode(), {})
-        call.body = orjson.dumps(fields)
+        tracker, body = application.engine.tracker, orjson.dumps(fields)
+        call = HttpCall(
+            answer, b"POST", path.encode(), {}, tracker=tracker, request_id=tracker.request_id(None), body=body
+        )
         application.router.submit_trusted(call)  # the key was checked on the way to this method
         try:
             reply: dict[str, Any] = orjson.loads(await answer)

@@ -83,11 +83,14 @@ def encode_in_slices(document: Any) -> bytes:
     return encode(_sliced(document))
 
 
-def encode_array(array: Array) -> msgspec.Raw:
-    """Its elements as one flat list."""
-    if array.size > _NUMBERS_AT_ONCE:
-        return msgspec.Raw(encode_in_slices(array.ravel()))
-    return msgspec.Raw(orjson.dumps(array.ravel(), _as_list, _WITH_ARRAYS))
+def encode_arrays(arrays: list[Array]) -> list[bytes]:
+    """Each one's elements as a flat list."""
+    return [
+        orjson.dumps(array.ravel(), _as_list, _WITH_ARRAYS)
+        if array.size < _NUMBERS_AT_ONCE
+        else encode_in_slices(array.ravel())
+        for array in arrays
+    ]
 
 
 def _as_list(array: Array) -> Any:

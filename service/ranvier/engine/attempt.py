@@ -21,14 +21,14 @@ def attempt_all(offloader: Offloader, share: Share[Any], works: Sequence[Work]) 
 
 
 class _Attempt(Group):
-    _is_halved = False
+    __slots__ = ("_is_halved", "_offloader", "_share", "_work")
 
     def __init__(self, offloader: Offloader, share: Share[Any], work: Work) -> None:
-        self.calls, self.size = work.calls, len(work.calls)
-        self._offloader, self._share, self._work = offloader, share, work
+        Group.__init__(self, work.calls)
+        self._offloader, self._share, self._work, self._is_halved = offloader, share, work, False
 
     def is_gone(self) -> bool:
-        return self._is_halved or super().is_gone()
+        return self._is_halved or Group.is_gone(self)
 
     def write(self, outputs: Outputs) -> None:
         work = self._work
@@ -51,7 +51,7 @@ class _Attempt(Group):
 
     def _compare(self, other: Served, candidate: Served, outputs: Outputs) -> None:
         work, offloader = self._work, self._offloader
-        group = Group([Comparison(call.tracker, candidate) for call in self.calls])
+        group = Group([Comparison(candidate, tracker=call.tracker) for call in self.calls])
 
         def repeat() -> list[Work]:
             return [work.repeated_on(other, group.calls, outputs)]

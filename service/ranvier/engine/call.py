@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
+import math
 import re
 import secrets
 import traceback
 from collections.abc import Callable, Sequence
 from itertools import count
 from time import monotonic
-from typing import Any
+from typing import Any, ClassVar
+
+from msgspec import Struct, field
 
 from ranvier.engine.budget import MemoryBudget
 from ranvier.engine.served import Served
@@ -21,31 +24,28 @@ log = logging.getLogger(__name__)
 
 ABANDONED = 499  # the status that nginx logs for a caller who left
 
-_is_usable_id = re.compile(rb"[\w.:/+=@-]{1,128}").fullmatch  # a caller's own id goes into headers and logs
-_new_ids = count()
+_is_usable_id = re.compile(rb"[0-9A-Za-z_.:/+=@-]{1,128}").fullmatch  # a caller's own id goes into headers and logs
 
 
-class Call:
-    """Each transport subclasses it, to say where the reply goes."""
+class Call(Struct, kw_only=True, eq=False, gc=False):
+    """Each transport subclasses it, to say where the reply goes. A Struct is built without running any Python."""
 
-    # Defaults live on the class, so that a request pays only for what it changes.
-    is_request = True  # as opposed to work of our own, which stays out of the metrics and logs
-    gone = False  # answered, or its caller has left
-    route = "unknown"  # a pattern, for the metrics
+    is_request: ClassVar[bool] = True  # as opposed to work of our own, which stays out of the metrics and logs
+
+    tracker: "CallTracker"
+    request_id: bytes = b""
+    started: float = field(default_factory=monotonic)
+    timeout: float = math.inf  # the caller's own, in seconds
+    timer: asyncio.TimerHandle | None = None
+    gone: bool = False  # answered, or its caller has left
+    route: str = "unknown"  # a pattern, for the metrics
     status: int | str = 200
-    body = b""
-    request: Any = None  # the body decoded, where it has to be to learn the model
+    body: bytes = b""
     body_coding: bytes | None = None
     reply_coding: bytes | None = None
+    bytes_held: int = 0
+    request: Any = None  # the body decoded, where it has to be to learn the model
     served: Served | None = None
-    bytes_held = 0
-    timer: asyncio.TimerHandle | None = None
-
-    def __init__(self, tracker: "CallTracker", own_id: bytes | None = None) -> None:
-        self.tracker = tracker
-        self.request_id = own_id if own_id and _is_usable_id(own_id) else tracker.id_pattern % next(_new_ids)
-        self.started = monotonic()
-        self.timeout = tracker.deadline_seconds
 
     def send(self, body: bytes, group: "Group") -> None:
         raise NotImplementedError
@@ -76,6 +76,7 @@ class Call:
         if self.timer:
             self.timer.cancel()
         if not self.gone:
+            self.shorten_timeout(self.tracker.deadline_seconds)
             seconds_left = self.started + self.timeout - monotonic()
             self.timer = asyncio.get_running_loop().call_later(seconds_left, self._time_out)
 
@@ -94,11 +95,11 @@ class Call:
 class Group:
     """Calls with one route, one transport and, once it is chosen, one version of one model."""
 
-    queue_seconds = 0.0
-    run_seconds = 0.0
+    __slots__ = ("calls", "queue_seconds", "run_seconds", "size")
 
     def __init__(self, calls: Sequence[Call]) -> None:
         self.calls, self.size = calls, len(calls)
+        self.queue_seconds = self.run_seconds = 0.0
 
     def is_gone(self) -> bool:
         return self.calls[0].gone and all(call.gone for call in self.calls)
@@ -109,7 +110,7 @@ class Group:
 
     def send(self, bodies: list[bytes]) -> None:
         answered = []
-        for call, body in zip(self.calls, bodies, strict=True):
+        for call, body in zip(self.calls, bodies):
             if not call.gone:
                 call.send(body, self)
                 answered.append(call)
@@ -133,9 +134,12 @@ class CallTracker:
 
     def __init__(self, settings: Settings, budget: MemoryBudget) -> None:
         self.deadline_seconds, self.budget = settings.deadline_seconds, budget
-        self.id_pattern = secrets.token_hex(6).encode() + b"-%x"
+        self._new_ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count())
         self.metrics = ServerMetrics()
         self.observers: list[Callable[[RequestRecord], None]] = []
+
+    def request_id(self, own: bytes | None) -> bytes:
+        return own if own and _is_usable_id(own) else next(self._new_ids)
 
     def finish(self, calls: Sequence[Call], group: Group, error: RanvierError | None = None) -> None:
         freed = 0

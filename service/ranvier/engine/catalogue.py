@@ -1,8 +1,9 @@
 """Finds the version that should answer a request."""
 
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from ranvier.engine.served import Served
 from ranvier.errors import BadInput, NotFound, Unavailable
@@ -11,8 +12,7 @@ from ranvier.runtime.repository import Deployment, Repository
 AnyCall = TypeVar("AnyCall")
 
 
-@dataclass(slots=True)
-class Share(Generic[AnyCall]):
+class Share(Struct, Generic[AnyCall]):
     """The calls that one version answers."""
 
     served: Served
@@ -58,6 +58,8 @@ class Catalogue:
         live, shadow = deployment.live_versions, deployment.shadow
         if version or not live:
             shares = [Share(self.version(name, version), calls)]
+        elif len(live) == 1 and not shadow:
+            shares = [Share(live[0], calls)]
         else:
             own = deployment.share_out(calls)
             shares = [Share(live[0], own[0], None if shadow is live[0] else shadow, shadow)] if own[0] else []

@@ -45,7 +45,7 @@ def answer(offloader: Offloader, group: Group, bodies: list[bytes]) -> None:
     """Sends each call its reply, compressed if it is long and the caller wants that."""
     size = 0
     if max(map(len, bodies)) >= SMALLEST_COMPRESSED:
-        for call, body in zip(group.calls, bodies, strict=True):
+        for call, body in zip(group.calls, bodies):
             if len(body) >= SMALLEST_COMPRESSED and (coding := call.accepted_coding()):
                 call.reply_coding, size = coding, size + len(body)
     if size:
@@ -56,4 +56,4 @@ def answer(offloader: Offloader, group: Group, bodies: list[bytes]) -> None:
 
 def _compress(group: Group, bodies: list[bytes]) -> list[bytes]:
     codings = [call.reply_coding for call in group.calls]
-    return [compress(body, coding) if coding else body for body, coding in zip(bodies, codings, strict=True)]
+    return [compress(body, coding) if coding else body for body, coding in zip(bodies, codings)]

@@ -1,10 +1,11 @@
 """A call repeated on another version, after its caller has been answered, to count whether the two agree."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
-from ranvier.engine.call import Call, CallTracker, Group
+from ranvier.engine.call import Call, Group
 from ranvier.engine.served import Served
 from ranvier.errors import RanvierError, Unavailable
 from ranvier.runtime.probes import rows_agree
@@ -18,17 +19,15 @@ SUM_TOLERANCE = 1e-2  # how far from 1 a row of probabilities may add up
 class Comparison(Call):
     """`candidate` is the canary or shadow on trial, whichever of the two versions this call runs on."""
 
-    is_request = False
+    is_request: ClassVar[bool] = False
 
-    def __init__(self, tracker: CallTracker, candidate: Served) -> None:
-        super().__init__(tracker)
-        self._outcomes = candidate.metrics.comparisons
+    candidate: Served
 
     def send(self, body: bytes, group: Group) -> None:
-        self._outcomes[body.decode()] += 1
+        self.candidate.metrics.comparisons[body.decode()] += 1
 
     def send_error(self, error: RanvierError, group: Group) -> None:
-        self._outcomes[self.status_of(error)] += 1
+        self.candidate.metrics.comparisons[self.status_of(error)] += 1
 
     def status_of(self, error: RanvierError) -> str:
         return "skipped" if isinstance(error, Unavailable) else "failed"
@@ -37,7 +36,7 @@ class Comparison(Call):
 def compare_outputs(first: Sequence[Array], second: Sequence[Array], rows: Sequence[int]) -> list[bytes]:
     """AGREED or DISAGREED for each of the callers that have those rows of the outputs."""
     agreed = [True] * len(rows)
-    for one, other in zip(first, second, strict=True):
+    for one, other in zip(first, second):
         if one.shape != other.shape:
             return [DISAGREED] * len(rows)
         by_row, end = _agreement(one, other, sum(rows) if len(rows) > 1 else 1).tolist(), 0

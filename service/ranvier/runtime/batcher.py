@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from time import monotonic, thread_time
 from typing import Any, Protocol
 
+from msgspec import Struct
+
 from ranvier.runtime.cost_model import INLINE_SECONDS, CostModel
 from ranvier.runtime.feeder import PartFeeder
 from ranvier.runtime.merging import Outcome, in_parts, join_parts, run_merged
@@ -40,8 +42,7 @@ class Owner(Protocol):
         """Told when the answer will not come within this turn of the loop."""
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct):
     tensors: Tensors
     outputs: tuple[str, ...]
     demand: Demand
@@ -137,7 +138,7 @@ class Batcher:
             if elements > self._costs.inline_elements or self._model.has_unbounded_cost:
                 self._run_on_thread(jobs, elements, started)
                 return
-            self._deliver(jobs, elements, started, *self._run(jobs))
+            self._deliver(jobs, elements, started, run_merged(self._model.session, jobs))
         self._is_active = self._is_behind = False
 
     def _take(self) -> tuple[list[Job], int]:
@@ -156,7 +157,8 @@ class Batcher:
             self._queues[key] = queue
         return jobs, elements
 
-    def _run(self, jobs: list[Job], switch: object = None) -> tuple[list[Outcome], float]:
+    def _run_timed(self, jobs: list[Job], switch: object) -> tuple[list[Outcome], float]:
+        """With its processor time, since a thread waits for its core and for the GIL."""
         started = thread_time()
         outcomes = run_merged(self._model.session, jobs, switch)
         return outcomes, thread_time() - started
@@ -166,7 +168,7 @@ class Batcher:
         for job in jobs:
             job.owner.watch_deadline()
         switch = stop_switch()
-        run = asyncio.get_running_loop().run_in_executor(self._threads, self._run, jobs, switch)
+        run = asyncio.get_running_loop().run_in_executor(self._threads, self._run_timed, jobs, switch)
 
         def resume(_: object) -> None:
             self._deliver(jobs, elements, started, *run.result())
@@ -182,9 +184,11 @@ class Batcher:
                 for job in queue:
                     job.owner.watch_deadline()
 
-    def _deliver(self, jobs: list[Job], elements: int, started: float, outcomes: list[Outcome], cost: float) -> None:
+    def _deliver(
+        self, jobs: list[Job], elements: int, started: float, outcomes: list[Outcome], cost: float = 0
+    ) -> None:
         seconds, rows, requests = monotonic() - started, 0, 0
-        for job, outcome in zip(jobs, outcomes, strict=True):
+        for job, outcome in zip(jobs, outcomes):
             owner = job.owner
             owner.queue_seconds += started - job.queued_at
             owner.run_seconds += seconds
@@ -198,7 +202,7 @@ class Batcher:
                 owner.fail(error)
         if requests:  # a failure is quick, and says nothing about the cost
             self._on_run(rows, seconds)
-            self._costs.learn(requests, elements, cost, seconds)
+            self._costs.learn(requests, elements, cost or seconds, seconds)
 
 
 def _stop_when_unwanted(run: asyncio.Future[tuple[list[Outcome], float]], jobs: list[Job], switch: Any) -> None:

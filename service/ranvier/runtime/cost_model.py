@@ -11,7 +11,6 @@ class CostModel:
         self.inline_elements = 0.0  # the largest input that runs quickly enough to stay on the loop
 
     def learn(self, requests: int, elements: int, processor_seconds: float, seconds: float) -> None:
-        """Sizes go by processor time, so that being descheduled does not make the model look slow."""
         if processor_seconds > INLINE_SECONDS:
             self.inline_elements = min(self.inline_elements, elements * INLINE_SECONDS / processor_seconds)
         elif elements * MOST_GROWTH > self.inline_elements:

@@ -45,8 +45,6 @@ class Deployment(Generic[Served]):
 
     def share_out(self, calls: list[AnyCall]) -> list[list[AnyCall]]:
         """The calls of each live version, drawn at random."""
-        if len(self.shares) == 1:
-            return [calls]
         own: list[list[AnyCall]] = [[] for _ in self.shares]
         for call, chosen in zip(calls, random.choices(own, self.shares, k=len(calls)), strict=True):
             chosen.append(call)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from ranvier.errors import BadInput
@@ -49,7 +50,7 @@ def _fits(size: int, expected: int) -> bool:
     return expected in (size, ANY_SIZE)
 
 
-class Demand(NamedTuple):
+class Demand(Struct, frozen=True, gc=False):
     """The size of one set of inputs."""
 
     rows: int

@@ -44,13 +44,13 @@ class Connections:
 
 class Connection(asyncio.Protocol):
     transport: asyncio.Transport
-    quiet_seconds = 0.0  # since its caller last made progress
-    is_write_paused = False
-    _unsent = _counted = 0  # bytes: at the last tick, and in the budget
-    _unread_seconds = 0.0
 
     def __init__(self, connections: Connections) -> None:
         self.connections, self.engine, self.settings = connections, connections.engine, connections.settings
+        self.quiet_seconds = 0.0  # since its caller last made progress
+        self.is_write_paused = False
+        self._unsent = self._counted = 0  # bytes: at the last tick, and in the budget
+        self._unread_seconds = 0.0
 
     def check_progress(self, seconds: float) -> None:
         """Called at each tick, to refuse what has stalled."""

@@ -1,11 +1,12 @@
 """One gRPC connection. libnghttp2 does all of HTTP/2, with its limits on floods; only this file knows its binding."""
 
 import socket
+import struct
 from contextlib import suppress
-from struct import Struct
 from typing import Any
 
 import ngh2
+from msgspec import Struct
 
 from ranvier.api.grpc.call import GrpcCall, Headers
 from ranvier.api.grpc.router import GrpcRouter, Method
@@ -15,10 +16,10 @@ from ranvier.transport.connection import Connection, Connections
 MOST_STREAMS = 1024  # at once on a connection; clients queue the rest
 STREAM_WINDOW, CONNECTION_WINDOW = 1 << 20, 1 << 24  # bytes that may be on their way; the memory budget is the limit
 LARGEST_FRAME = 1 << 18
-LONGEST_CODING = 20
+LONGEST_KEPT_HEADER = 128
 RESETS = 4 * MOST_STREAMS, MOST_STREAMS  # in a burst and each second: a client resets each call that it gives up on
 
-_PREFIX = Struct(">?I")  # of a message: whether it is compressed, and its length
+_PREFIX = struct.Struct(">?I")  # of a message: whether it is compressed, and its length
 _REPLY_HEADERS = (
     (b":status", b"200"),
     (b"content-type", b"application/grpc"),
@@ -27,15 +28,15 @@ _REPLY_HEADERS = (
 _OK = ((b"grpc-status", b"0"),)
 
 
-class _Stream:
+class _Stream(Struct, gc=False):
+    call: GrpcCall
+    method: Method
+    coding: bytes | None
     unread: bytes | bytearray = b""  # the start of a message
-    is_ended = False  # the caller has sent all that it will
-    is_replying = False  # the reply's headers are sent
-    quiet_seconds = 0.0
-
-    def __init__(self, call: GrpcCall, method: Method, coding: bytes | None) -> None:
-        self.call, self.method, self.coding = call, method, coding
-        self.is_submitted = False
+    is_ended: bool = False  # the caller has sent all that it will
+    is_submitted: bool = False
+    is_replying: bool = False  # the reply's headers are sent
+    quiet_seconds: float = 0
 
 
 class GrpcConnection(Connection):
@@ -90,16 +91,21 @@ class GrpcConnection(Connection):
             with suppress(ngh2.NGH2Error):
                 self._http2.send_response(number, [(b":status", b"415")], end_stream=True)
             return
-        call = GrpcCall(self._tracker, self, number, headers)
+        call = self._new_call(number, headers)
         try:
             method = self._router.screen(call, headers)
         except RanvierError as error:
             call.fail(error)
             return
         coding = headers.get(b"grpc-encoding")
-        self._streams[number] = _Stream(call, method, coding and coding[:LONGEST_CODING])
+        self._streams[number] = _Stream(call, method, coding and coding[:LONGEST_KEPT_HEADER])
         if is_ended:
             self._receive(number, b"", is_ended)
+
+    def _new_call(self, number: int, headers: dict[bytes, bytes]) -> GrpcCall:
+        tracker, trace = self._tracker, headers.get(b"traceparent", b"")[:LONGEST_KEPT_HEADER]
+        own_id = tracker.request_id(headers.get(b"x-request-id"))
+        return GrpcCall(self, number, trace, tracker=tracker, request_id=own_id, status="OK")
 
     def _receive(self, number: int, data: bytes, is_ended: bool) -> None:
         if (stream := self._streams.get(number)) is None:
@@ -160,7 +166,7 @@ class GrpcConnection(Connection):
     def _go_on(self, stream: _Stream) -> None:
         """A stream that takes many messages has a new call for each."""
         route, number = stream.call.route, stream.call.stream
-        stream.call, stream.is_submitted = GrpcCall(self._tracker, self, number, {}), False
+        stream.call, stream.is_submitted = self._new_call(number, {}), False
         stream.call.route, (unread, stream.unread) = route, (bytes(stream.unread), b"")
         self._receive(number, unread, stream.is_ended)
         self._flush_soon()

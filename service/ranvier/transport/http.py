@@ -24,23 +24,25 @@ _HEAD = b"%b%bdate: %b\r\nconnection: %b\r\nx-request-id: %b\r\ncontent-length: 
 class HttpConnection(Connection):
     def __init__(self, connections: Connections, router: Router) -> None:
         super().__init__(connections)
-        self._router, self._tracker, self._most_bytes = router, self.engine.tracker, self.settings.max_body_bytes
+        self._router, self._tracker = router, self.engine.tracker
+        self._most_bytes, self._most_header_bytes = self.settings.max_body_bytes, self.settings.max_header_bytes
         self._calls: deque[HttpCall] = deque()  # unanswered, in order
         self._screened: HttpCall | None = None  # the first of them, if it was let in before its body was whole
         self._receiving: HttpCall | None = None  # the call whose body is still arriving
         self._chunks: list[bytes] = []  # of that body, from this read
         self._upload: BytesIO | None = None  # from earlier reads
-        self._url, self._headers = b"", dict[bytes, bytes]()
+        self._url: list[bytes] = []  # in parts; not empty while a head is arriving
+        self._headers: dict[bytes, bytes] = {}
         self._framing_bytes = 0  # since the last byte of a body: headers, chunk extensions and trailers
-        self._is_in_head = self._is_read_paused = False
+        self._is_read_paused = False
         self._fault: RanvierError | None = None  # in the last call's framing, after which nothing can be parsed
-        self.on_body = self._chunks.append
+        self.on_url, self.on_body = self._url.append, self._chunks.append  # callbacks that run no Python
         self._parser: httptools.HttpRequestParser | None = self._new_parser()  # None once input is thrown away
 
     def data_received(self, data: bytes | memoryview) -> None:
         if self._parser is None:
             return
-        if not self._is_in_head:  # so that a head sent a byte at a time runs out of time
+        if not self._url:  # so that a head sent a byte at a time runs out of time
             self.quiet_seconds = 0
         self._framing_bytes += len(data)
         try:
@@ -51,36 +53,40 @@ class HttpConnection(Connection):
             self._give_up(error)
         if self._chunks:
             self._framing_bytes = 0
-        elif self._framing_bytes > self.settings.max_header_bytes:
+        elif self._framing_bytes > self._most_header_bytes:
             self._give_up(self._headers_too_large())
         self._advance()
 
     # The parser's callbacks.
 
-    def on_message_begin(self) -> None:
-        self._is_in_head, self._url, self._headers = True, b"", {}
-
-    def on_url(self, part: bytes) -> None:
-        self._url += part
-
     def on_header(self, name: bytes, value: bytes) -> None:
         self._headers[name.lower()] = value
 
     def on_headers_complete(self) -> None:
-        parser, headers = self._parser, self._headers
+        parser, tracker, url, headers = self._parser, self._tracker, b"".join(self._url), self._headers
         assert parser
-        if self._framing_bytes > self.settings.max_header_bytes:  # which may count some of a body too
-            size = len(self._url) + sum(len(name) + len(value) + 4 for name, value in headers.items())
-            if size > self.settings.max_header_bytes:
+        if self._framing_bytes > self._most_header_bytes:  # which may count some of a body too
+            size = len(url) + sum(len(name) + len(value) + 4 for name, value in headers.items())
+            if size > self._most_header_bytes:
                 raise self._headers_too_large()
-        call = self._receiving = HttpCall(self._tracker, self, parser.get_method(), self._url, headers)
-        call.keeps_alive = parser.should_keep_alive()
+        call = self._receiving = HttpCall(
+            self,
+            parser.get_method(),
+            url,
+            headers,
+            parser.should_keep_alive(),
+            tracker=tracker,
+            request_id=tracker.request_id(headers.get(b"x-request-id")),
+        )
         self._calls.append(call)
-        self._is_in_head, self._framing_bytes, self._headers = False, 0, {}  # trailers must not change the headers
+        self._url.clear()
+        self._framing_bytes, self._headers = 0, {}  # trailers must not change the headers
 
     def on_message_complete(self) -> None:
         call, self._receiving, self._framing_bytes = self._receiving, None, 0
         assert call
+        if self._headers:
+            self._headers.clear()  # trailers
         if self._upload:
             self._upload.writelines(self._chunks)
             call.body, self._upload = self._upload.getvalue(), None
@@ -135,7 +141,8 @@ class HttpConnection(Connection):
     def _hold(self, call: HttpCall, size: int) -> None:
         if size > self._most_bytes:
             raise self.too_large()
-        call.hold(size - call.bytes_held)
+        self._tracker.budget.take(size - call.bytes_held)
+        call.bytes_held = size
 
     def write_reply(self, call: HttpCall, header_lines: bytes, body: bytes) -> None:
         calls, self._screened = self._calls, None
@@ -188,7 +195,9 @@ class HttpConnection(Connection):
         self._fault = cause if isinstance(cause, RanvierError) else BadInput("the request is not valid HTTP/1.1")
         self._parser, self._framing_bytes = None, 0
         if self._receiving is None:
-            self._receiving = HttpCall(self._tracker, self, b"", b"", {})
+            self._receiving = HttpCall(
+                self, b"", b"", {}, tracker=self._tracker, request_id=self._tracker.request_id(None)
+            )
             self._calls.append(self._receiving)
         self._receiving.keeps_alive = False
         if self._receiving.gone:
@@ -196,8 +205,9 @@ class HttpConnection(Connection):
 
     def _close(self) -> None:
         """Closing on a caller that is still sending would reset the connection, and lose it the reply."""
-        is_sending = self._receiving or self._calls or self._is_in_head
-        self._parser, self._receiving, self._is_in_head, self.quiet_seconds = None, None, False, 0
+        is_sending = self._receiving or self._calls or self._url
+        self._parser, self._receiving, self.quiet_seconds = None, None, 0
+        self._url.clear()
         self._calls.clear()
         self._chunks.clear()
         if not is_sending:
@@ -215,14 +225,14 @@ class HttpConnection(Connection):
             return
         if self._parser is None and not self._calls:
             self.transport.close()
-        elif self._receiving or (self._is_in_head and not self._calls):
+        elif self._receiving or (self._url and not self._calls):
             self._give_up(self.stalled())
             self._advance()
         elif self.quiet_seconds > IDLE_SECONDS:
             self.close_if_idle()
 
     def close_if_idle(self) -> None:
-        if not (self._calls or self._is_in_head):
+        if not (self._calls or self._url):
             self.transport.close()
 
     def resume_writing(self) -> None:

@@ -5,12 +5,11 @@ from typing import Protocol, TypeAlias
 from urllib.parse import quote
 
 from ranvier import errors
-from ranvier.engine.call import Call, CallTracker, Group
+from ranvier.engine.call import Call, Group
 
 Headers: TypeAlias = tuple[tuple[bytes, bytes], ...]
 
 LONGEST_MESSAGE = 2000  # bytes of an error; clients refuse long trailers
-LONGEST_TRACEPARENT = 128
 
 
 class Status(IntEnum):
@@ -45,21 +44,19 @@ class ReplyWriter(Protocol):
 
 
 class GrpcCall(Call):
-    status = "OK"
+    """It keeps only what it needs of the headers, which a few bytes on the wire can make large."""
 
-    def __init__(self, tracker: CallTracker, writer: ReplyWriter, stream: int, headers: dict[bytes, bytes]) -> None:
-        """It keeps only what it needs of the headers, which a few bytes on the wire can make large."""
-        Call.__init__(self, tracker, headers.get(b"x-request-id"))
-        self._writer, self.stream = writer, stream
-        self._traceparent = headers.get(b"traceparent", b"")[:LONGEST_TRACEPARENT]
+    writer: ReplyWriter
+    stream: int
+    trace_header: bytes = b""
 
     def send(self, body: bytes, group: Group) -> None:
-        self._writer.write_reply(self, body)
+        self.writer.write_reply(self, body)
 
     def send_error(self, error: errors.RanvierError, group: Group) -> None:
         message = quote(str(error).encode(errors="replace")[:LONGEST_MESSAGE], _PRINTABLE).strip().encode()
         status = b"%d" % _STATUSES.get(type(error), Status.INTERNAL)
-        self._writer.write_error(self, ((b"grpc-status", status), (b"grpc-message", message)))
+        self.writer.write_error(self, ((b"grpc-status", status), (b"grpc-message", message)))
 
     def status_of(self, error: errors.RanvierError) -> str:
         return _STATUSES.get(type(error), Status.INTERNAL).name
@@ -69,7 +66,7 @@ class GrpcCall(Call):
         return self.body_coding if self.body_coding in (b"gzip", b"deflate") else None
 
     def traceparent(self) -> str:
-        return self._traceparent.decode("latin-1")
+        return self.trace_header.decode("latin-1")
 
 
 def timeout_seconds(header: bytes) -> float:

@@ -7,7 +7,7 @@ import orjson
 
 from ranvier import errors
 from ranvier.encoding.compression import choose_coding
-from ranvier.engine.call import Call, CallTracker, Group
+from ranvier.engine.call import Call, Group
 
 JSON = b"content-type: application/json\r\n"
 
@@ -30,17 +30,14 @@ class ReplyWriter(Protocol):
 
 
 class HttpCall(Call):
-    content_headers = JSON  # the lines that describe the reply's body
-    route_headers = b""  # the lines that any reply on its route has, an error too
-    keeps_alive = True
-    is_submitted = False
-
-    def __init__(
-        self, tracker: CallTracker, writer: ReplyWriter, method: bytes, url: bytes, headers: dict[bytes, bytes]
-    ) -> None:
-        """Header names are in lower case."""
-        Call.__init__(self, tracker, headers.get(b"x-request-id"))
-        self._writer, self.method, self.url, self.headers = writer, method, url, headers
+    writer: ReplyWriter
+    method: bytes
+    url: bytes
+    headers: dict[bytes, bytes]  # with names in lower case
+    keeps_alive: bool = True
+    is_submitted: bool = False
+    content_headers: bytes = JSON  # the lines that describe the reply's body
+    route_headers: bytes = b""  # the lines that any reply on its route has, an error too
 
     def send(self, body: bytes, group: Group) -> None:
         lines = self.content_headers + self.route_headers
@@ -49,7 +46,7 @@ class HttpCall(Call):
         if b"x-server-timing" in self.headers:
             times = (1000 * seconds for seconds in (group.queue_seconds, group.run_seconds, monotonic() - self.started))
             lines += b"server-timing: queue;dur=%.3f, inference;dur=%.3f, total;dur=%.3f\r\n" % tuple(times)
-        self._writer.write_reply(self, lines, body)
+        self.writer.write_reply(self, lines, body)
 
     def send_error(self, error: errors.RanvierError, group: Group) -> None:
         self.content_headers, self.reply_coding = JSON + _ERROR_HEADERS.get(self.status, b""), None

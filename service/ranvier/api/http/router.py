@@ -62,8 +62,6 @@ class Router:
 
     def _serve(self, target: tuple[bytes, bytes], calls: list[HttpCall]) -> None:
         route, parameters, calls = self._let_in(*target, calls)
-        for call in calls:
-            call.body_coding = call.headers.get(b"content-encoding")
         self._engine.expand(calls, partial(route.handler, parameters))
 
     def _let_in(self, method: bytes, target: bytes, calls: list[HttpCall]) -> tuple[Route, Parameters, list[HttpCall]]:
@@ -80,7 +78,7 @@ class Router:
                 call.route_headers += b"allow: %b\r\n" % b", ".join(routes)
             raise WrongMethod(f"{path[:100]} takes {b' or '.join(routes).decode()}, not {method.decode()}")
         for call in calls:
-            call.route = route.path
+            call.route, call.body_coding = route.path, call.headers.get(b"content-encoding")
         if guard := self._keys.guard(route.access):
             by_key: dict[bytes, list[HttpCall]] = {}
             for call in calls:

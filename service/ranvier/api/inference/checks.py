@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Collection, Sequence
-from enum import Enum, auto
-from typing import NamedTuple
+from typing import Final, Literal, TypeAlias
+
+from msgspec import Struct
 
 from ranvier.errors import BadInput, TooLarge
 from ranvier.runtime.signature import ANY_SIZE, MOST_DIMENSIONS, Demand, Shape, Signature
@@ -13,24 +14,21 @@ LARGEST_EMPTY_TENSOR = 1 << 20  # its other sizes cost the caller nothing, but a
 MOST_STRINGS = 2_000_000  # in one input; each becomes an object of its own
 
 
-class Encoding(Enum):
-    """The form in which a request's data waits to be joined with its neighbours'."""
-
-    RAW = auto()  # the bytes of numbers
-    SHORT_JSON = auto()  # a list of a few elements, still as text
-    ARRAY = auto()  # flat, and perhaps of a wider type
-
-    __hash__ = object.__hash__  # Enum's own is written in Python
+# The form in which a request's data waits to be joined with its neighbours'.
+Encoding: TypeAlias = Literal["raw", "short JSON", "array"]
+RAW: Final = "raw"  # the bytes of numbers
+SHORT_JSON: Final = "short JSON"  # a list of a few elements, still as text
+ARRAY: Final = "array"  # flat, and perhaps of a wider type
 
 
-class Input(NamedTuple):
+class Input(Struct, frozen=True, gc=False):
     name: str
     datatype: str
     shape: Shape
     encoding: Encoding
 
 
-class Output(NamedTuple):
+class Output(Struct, frozen=True, gc=False):
     name: str
     is_binary: bool = True
     classes: int = 0  # Triton's classification extension: how many of the highest scores to name
@@ -38,8 +36,10 @@ class Output(NamedTuple):
 
 def check_inputs(signature: Signature, inputs: Sequence[Input]) -> Demand:
     shapes: dict[str, Shape] = {}
-    for name, datatype, shape, _ in inputs:
-        _check_name("input", name, signature.inputs, shapes)
+    for tensor in inputs:
+        name, datatype, shape = tensor.name, tensor.datatype, tensor.shape
+        if name not in signature.inputs or name in shapes:
+            raise _wrong_name("input", name, signature.inputs)
         shapes[name], spec = shape, signature.inputs[name]
         if len(shape) > MOST_DIMENSIONS or (shape and min(shape) < 0):
             raise BadInput(f"input '{name}' has shape {list(shape[:8])}; expected up to 32 sizes, none negative")
@@ -59,8 +59,10 @@ def check_inputs(signature: Signature, inputs: Sequence[Input]) -> Demand:
 
 def check_outputs(signature: Signature, outputs: Sequence[Output]) -> None:
     seen: set[str] = set()
-    for name, _, classes in outputs:
-        _check_name("output", name, signature.outputs, seen)
+    for output in outputs:
+        name, classes = output.name, output.classes
+        if name not in signature.outputs or name in seen:
+            raise _wrong_name("output", name, signature.outputs)
         seen.add(name)
         if classes < 0 or (classes and signature.outputs[name].datatype in ("BYTES", "BOOL")):
             raise BadInput(f"classification of output '{name}' needs numbers to rank, and a count above 0")
@@ -70,8 +72,7 @@ def in_input(name: str, error: BadInput) -> BadInput:
     return BadInput(f"input '{name}': {error}")
 
 
-def _check_name(kind: str, name: str, known: Collection[str], seen: Collection[str]) -> None:
-    if name not in known:
-        raise BadInput(f"the model has no {kind} '{name[:100]}'; it has {', '.join(known)}")
-    if name in seen:
-        raise BadInput(f"{kind} '{name}' is given twice")
+def _wrong_name(kind: str, name: str, known: Collection[str]) -> BadInput:
+    if name in known:
+        return BadInput(f"{kind} '{name}' is given twice")
+    return BadInput(f"the model has no {kind} '{name[:100]}'; it has {', '.join(known)}")

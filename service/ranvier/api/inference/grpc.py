@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ranvier.api.inference.checks import Encoding, Input, Output, in_input
+from ranvier.api.inference.checks import ARRAY, RAW, Input, Output, in_input
 from ranvier.api.inference.stacks import Entry, Form, Forms, TensorCodec
 from ranvier.api.inference.work import TensorWork
 from ranvier.encoding.raw_tensors import as_texts, strings_from_raw, to_raws, wrong_size
@@ -45,7 +45,7 @@ class GrpcCodec(TensorCodec):
         request_id, raws = request.id, request.raw_input_contents[:]
         if not raws:
             form = forms.add(call, _form(signature, request, is_raw=False))
-            contents = zip(request.inputs, form.inputs, strict=True)
+            contents = zip(request.inputs, form.inputs)
             return call, form, request_id, [_from_contents(tensor.contents, given) for tensor, given in contents]
 
         request.id = ""
@@ -64,8 +64,7 @@ def _form(signature: Signature, request: Any, *, is_raw: bool) -> Form:
     if any("shared_memory_region" in each.parameters for each in (*tensors, *wanted)):
         raise BadInput("shared_memory_region is not supported; send the tensors in the request")
     inputs = [
-        Input(x.name, x.datatype, tuple(x.shape), Encoding.RAW if is_raw and x.datatype != "BYTES" else Encoding.ARRAY)
-        for x in tensors
+        Input(x.name, x.datatype, tuple(x.shape), RAW if is_raw and x.datatype != "BYTES" else ARRAY) for x in tensors
     ]
     outputs = [Output(y.name, classes=_whole_number(y.parameters, "classification")) for y in wanted]
     timeout = max(0, _whole_number(request.parameters, "timeout")) / 1e6
@@ -107,10 +106,10 @@ def _from_contents(contents: Any, tensor: Input) -> Array:
 
 def _write_replies(work: TensorWork, arrays: list[Array]) -> list[bytes]:
     """Protobuf messages merge when they are joined, so the part that describes the outputs is made once a shape."""
-    shares = [work.shares_of(output, array) for output, array in zip(work.wanted, arrays, strict=True)]
+    shares = [work.shares_of(output, array) for output, array in zip(work.wanted, arrays)]
     descriptions: dict[int, bytes] = {}
     replies = []
-    for index, (rows, request_id, *raws) in enumerate(zip(work.rows, work.ids, *map(to_raws, shares), strict=True)):
+    for index, (rows, request_id, *raws) in enumerate(zip(work.rows, work.ids, *map(to_raws, shares))):
         if rows not in descriptions:
             descriptions[rows] = _describe(work, [(parts[index].dtype, parts[index].shape) for parts in shares])
         replies.append(descriptions[rows] + _Response(id=request_id, raw_output_contents=raws).SerializeToString())
@@ -119,7 +118,7 @@ def _write_replies(work: TensorWork, arrays: list[Array]) -> list[bytes]:
 
 def _describe(work: TensorWork, kinds: list[tuple[np.dtype[Any], Shape]]) -> bytes:
     reply = _Response(model_name=work.served.model.name, model_version=work.served.model.version)
-    for name, (dtype, shape) in zip(work.outputs, kinds, strict=True):
+    for name, (dtype, shape) in zip(work.outputs, kinds):
         reply.outputs.add(name=name, datatype=DATATYPES[dtype], shape=shape)
     encoded: bytes = reply.SerializeToString()
     return encoded

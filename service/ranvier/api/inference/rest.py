@@ -9,7 +9,7 @@ import msgspec
 from ranvier.api.http.call import HttpCall
 from ranvier.api.http.route import Parameters, Route, per_model
 from ranvier.api.inference import schemas
-from ranvier.api.inference.checks import Encoding, Input, Output, in_input
+from ranvier.api.inference.checks import ARRAY, RAW, SHORT_JSON, Encoding, Input, Output, in_input
 from ranvier.api.inference.rest_reply import write_replies
 from ranvier.api.inference.stacks import Entry, Form, Forms, TensorCodec, flat_from_json
 from ranvier.encoding.json_documents import ANY_DOCUMENT, check_value_count, decode, too_many_values
@@ -22,6 +22,7 @@ from ranvier.runtime.signature import ANY_SIZE, DTYPES, Signature
 NUMBER_SECONDS, STRING_SECONDS = 2e-9, 1e-7  # to read one byte of a body
 SHORT_LIST = 32  # elements; up to here, a call into the parser costs more than the numbers do
 LONG_JSON = 512  # bytes
+LONGEST_COPIED = 8192  # bytes; a view of a shorter body costs more than a copy
 
 _HEADER_LENGTH = b"inference-header-content-length"
 _REQUEST = msgspec.json.Decoder(schemas.InferRequest)
@@ -57,7 +58,7 @@ class RestCodec(TensorCodec):
         start = len(body) if stated is None else _header_size(stated, body)
         if stated and not start:
             return _read_raw_form(signature, call, forms)
-        text = body[:start]
+        text, source = body[:start], body if len(body) < LONGEST_COPIED else memoryview(body)
         request = decode(_REQUEST, text) if start < LONG_JSON else self._decode_long(text)
         request_id, request.id = request.id, None
         data: list[Any] = []
@@ -71,8 +72,8 @@ class RestCodec(TensorCodec):
                 if size is None:
                     data[index] = flat_from_json(data[index], given)
                     continue
-                raw = data[index] = memoryview(body)[start : (start := start + size)]
-                if given.encoding is Encoding.ARRAY:
+                raw = data[index] = source[start : (start := start + size)]
+                if given.encoding == ARRAY:
                     data[index] = strings_from_raw(raw, math.prod(given.shape))
                 elif len(raw) != size:
                     raise wrong_size(len(raw), given.datatype, given.shape)
@@ -103,25 +104,26 @@ class RestCodec(TensorCodec):
     def _form(self, signature: Signature, request: schemas.InferRequest) -> Form:
         """Its details list the inputs that each request reads at once: place, input, and size if binary."""
         inputs, details, json_values = [], [], 0
+        encoding: Encoding
         for index, tensor in enumerate(request.inputs):
             size = tensor.parameters.binary_data_size if tensor.parameters else None
             if tensor.parameters and tensor.parameters.shared_memory_region:
                 raise BadInput(_NO_SHARED_MEMORY)
             if size is None:
                 json_values += (count := math.prod(tensor.shape))
-                encoding = Encoding.SHORT_JSON if count <= SHORT_LIST else Encoding.ARRAY
+                encoding = SHORT_JSON if count <= SHORT_LIST else ARRAY
             else:
-                encoding = Encoding.ARRAY if tensor.datatype == "BYTES" else Encoding.RAW
+                encoding = ARRAY if tensor.datatype == "BYTES" else RAW
             inputs.append(given := Input(tensor.name, tensor.datatype, tensor.shape, encoding))
-            if encoding is not Encoding.SHORT_JSON:
+            if encoding != SHORT_JSON:
                 details.append((index, given, size))
         overall = request.parameters or schemas.RequestParameters()
         form = Form(signature, inputs, _outputs(signature, request, overall), overall.timeout / 1e6, details)
         if json_values > self._most_values:
             raise too_many_values(self._most_values)
-        for _, (name, datatype, shape, encoding), size in details:
-            if encoding is Encoding.RAW and size != math.prod(shape) * DTYPES[datatype].itemsize:
-                raise in_input(name, wrong_size(size or 0, datatype, shape))
+        for _, given, size in details:
+            if given.encoding == RAW and size != math.prod(given.shape) * DTYPES[given.datatype].itemsize:
+                raise in_input(given.name, wrong_size(size or 0, given.datatype, given.shape))
         return form
 
 
@@ -151,7 +153,7 @@ def _read_raw_form(signature: Signature, call: HttpCall, forms: Forms) -> Entry:
     """The body is the model's one input, whose shape follows from its size."""
     body = call.body
     form = forms.get(len(body)) or forms.add(len(body), _raw_form(signature, len(body)))
-    return call, form, None, [body if form.inputs[0].encoding is Encoding.RAW else as_texts([body])]
+    return call, form, None, [body if form.inputs[0].encoding == RAW else as_texts([body])]
 
 
 def _raw_form(signature: Signature, size: int) -> Form:
@@ -172,5 +174,5 @@ def _raw_form(signature: Signature, size: int) -> Form:
         raise in_input(spec.name, BadInput("a raw binary request can hold only one string"))
     if not is_text and size != item_size * math.prod(shape):
         raise in_input(spec.name, wrong_size(size, spec.datatype, tuple(shape)))
-    given = Input(spec.name, spec.datatype, tuple(shape), Encoding.ARRAY if is_text else Encoding.RAW)
+    given = Input(spec.name, spec.datatype, tuple(shape), ARRAY if is_text else RAW)
     return Form(signature, [given], [Output(name) for name in signature.outputs])

@@ -1,33 +1,48 @@
-"""Writes a group's REST replies: JSON, followed by any outputs that were wanted as binary."""
+"""Writes a group's REST replies: JSON, followed by any outputs that were wanted as binary.
 
-import msgspec
+The replies differ only in their ids, rows and data, so one template is filled in for each.
+"""
 
-from ranvier.api.inference.schemas import NO_DATA, BinarySize, InferReply, OutputTensor
+from collections.abc import Iterable
+from typing import Any
+
+from orjson import dumps
+
 from ranvier.api.inference.work import TensorWork
-from ranvier.encoding.json_documents import encode_array
+from ranvier.encoding.json_documents import encode_arrays
 from ranvier.encoding.raw_tensors import to_raws
 from ranvier.runtime.signature import DATATYPES, Array
 
 _BINARY = b"content-type: application/octet-stream\r\ninference-header-content-length: %d\r\n"
-_encode = msgspec.json.Encoder().encode
 
 
 def write_replies(work: TensorWork, arrays: list[Array]) -> list[bytes]:
-    tensors, binary = [], []  # for each output, a list with every call's
-    for output, array in zip(work.wanted, arrays, strict=True):
+    columns: list[Iterable[Any]] = [[b"" if own is None else b'"id":%b,' % dumps(own) for own in work.ids]]
+    tensors, binary = [], []
+    for output, array in zip(work.wanted, arrays):
         parts = work.shares_of(output, array)
-        name, datatype = output.name, DATATYPES[parts[0].dtype]
+        first, shape = parts[0], b"[]"
+        if first.ndim:
+            shape = b"[%d" + dumps((0, *first.shape[1:]))[2:]
+            columns.append(map(len, parts))
         if output.is_binary:
             binary.append(raws := to_raws(parts))
-            sized = zip(parts, map(BinarySize, map(len, raws)), strict=True)
-            tensors.append([OutputTensor(name, datatype, part.shape, NO_DATA, size) for part, size in sized])
+            columns.append(map(len, raws))
         else:
-            tensors.append([OutputTensor(name, datatype, part.shape, encode_array(part)) for part in parts])
-    model, version = work.served.model.name, work.served.model.version
-    own = zip(zip(*tensors, strict=True), work.ids, strict=True)
-    headers = [_encode(InferReply(model, version, outputs, request_id)) for outputs, request_id in own]
+            columns.append(encode_arrays(parts))
+        data = b'"parameters":{"binary_data_size":%d}' if output.is_binary else b'"data":%b'
+        described = _fields({"name": output.name, "datatype": DATATYPES[first.dtype]})
+        tensors.append(b'{%b,"shape":%b,%b}' % (described, shape, data))
+    model = _fields({"model_name": work.served.model.name, "model_version": work.served.model.version})
+    template = b'{%b,%%b"outputs":[%b]}' % (model, b",".join(tensors))
+    headers = [template % fields for fields in zip(*columns)]
     if not binary:
         return headers
-    for call, header in zip(work.calls, headers, strict=True):
+    for call, header in zip(work.calls, headers):
         call.content_headers = _BINARY % len(header)
-    return list(map(b"".join, zip(headers, *binary, strict=True)))
+    return list(map(b"".join, zip(headers, *binary)))
+
+
+def _fields(fields: dict[str, str]) -> bytes:
+    """As part of a template, without their braces."""
+    return dumps(fields)[1:-1].replace(b"%", b"%%")

@@ -53,16 +53,11 @@ class InferRequest(Schema):
     id: str | None = None
 
 
-class BinarySize(Schema):
-    binary_data_size: int
-
-
 class OutputTensor(Schema):
     name: str
     datatype: str
     shape: tuple[int, ...]
-    data: Data = NO_DATA
-    parameters: BinarySize | None = None
+    data: Data
 
 
 class InferReply(Schema):

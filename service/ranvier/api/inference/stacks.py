@@ -6,11 +6,21 @@ A request is a form (its names, shapes and parameters) and data. Each form is ch
 import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec.structs import astuple, replace
 
-from ranvier.api.inference.checks import Encoding, Input, Output, check_inputs, check_outputs, in_input
+from ranvier.api.inference.checks import (
+    RAW,
+    SHORT_JSON,
+    Input,
+    Output,
+    check_inputs,
+    check_outputs,
+    in_input,
+)
 from ranvier.api.inference.work import TensorWork, Writer
 from ranvier.encoding.json_arrays import narrow, read_array, read_flat_lists
 from ranvier.encoding.raw_tensors import numbers_from_raw
@@ -20,6 +30,8 @@ from ranvier.errors import BadInput
 from ranvier.runtime.signature import DTYPES, Array, Signature
 
 Entry: TypeAlias = tuple[Any, "Form", Any, list[Any]]  # a call, its form, its id, and the data of each input
+
+_rows_of = attrgetter("demand.rows")
 
 
 class Form:
@@ -70,18 +82,18 @@ class TensorCodec(Codec):
                 call.shorten_timeout(form.timeout)
         works: list[Work] = []
         for stack in forms.stacks.values():
-            for entries in _in_runs(served, stack):
-                works += self._joined(served, entries, reject)
+            for entries in _in_runs(served, stack) if len(stack) > 1 else [stack]:
+                works += self._joined(served, entries, reject) if entries else ()
             stack.clear()  # its entries lead back to it
         return works
 
     def _joined(self, served: Served, entries: list[Entry], reject: Reject) -> list[Work]:
         """Some faults in the data show only here. Each entry is then tried alone, and the good ones joined again."""
-        calls, forms, ids, data = zip(*entries, strict=True)
-        rows, first = [form.demand.rows for form in forms], forms[0]
+        calls, forms, ids, data = zip(*entries)
+        rows, first, tensors = list(map(_rows_of, forms)), forms[0], {}
         try:
-            columns = zip(first.inputs, zip(*data, strict=True), strict=True)
-            tensors = {tensor.name: _join(tensor, column, rows) for tensor, column in columns}
+            for tensor, column in zip(first.inputs, zip(*data)):
+                tensors[tensor.name] = _join(tensor, column, rows)
         except BadInput as error:
             if len(entries) == 1:
                 reject(calls[0], error)
@@ -107,25 +119,24 @@ def flat_from_json(text: Any, tensor: Input) -> Array:
 def _in_runs(served: Served, stack: list[Entry]) -> Iterator[list[Entry]]:
     """As many entries at a time as one run of the model takes."""
     start = rows = 0
-    most_rows = served.batcher.most_rows(stack[0][1].demand) if len(stack) > 1 else 0
+    most_rows = served.batcher.most_rows(stack[0][1].demand)
     for index, entry in enumerate(stack):
         own = entry[1].demand.rows or 1
         if rows and rows + own > most_rows:
             yield stack[start:index]
             start, rows = index, 0
         rows += own
-    if stack:
-        yield stack[start:]
+    yield stack[start:]
 
 
 def _join(tensor: Input, column: Sequence[Any], rows: list[int]) -> Array:
     """`tensor` is the first entry's. The others differ from it at most in their rows."""
-    name, datatype, shape, encoding = tensor
+    name, datatype, shape, encoding = astuple(tensor)
     is_alone = len(column) == 1
     try:
-        if encoding is Encoding.RAW:
+        if encoding == RAW:
             flat = numbers_from_raw(column[0] if is_alone else b"".join(column), datatype)
-        elif encoding is Encoding.SHORT_JSON:
+        elif encoding == SHORT_JSON:
             flat = narrow(_join_short_json(tensor, column, rows), DTYPES[datatype])
         else:
             flat = narrow(column[0] if is_alone else np.concatenate(column), DTYPES[datatype])
@@ -142,5 +153,5 @@ def _join_short_json(tensor: Input, column: Sequence[Any], rows: list[int]) -> A
     flat = read_flat_lists(column, rows if width == 1 else [count * width for count in rows], DTYPES[tensor.datatype])
     if flat is not None:
         return flat
-    tensors = [tensor._replace(shape=(count, *row_shape)) for count in rows]
+    tensors = [replace(tensor, shape=(count, *row_shape)) for count in rows]
     return np.concatenate(list(map(flat_from_json, column, tensors)))

@@ -21,8 +21,6 @@ COPYING_SECONDS, FORMATTING_SECONDS, STRING_SECONDS = 2e-9, 5e-8, 3e-7  # to wri
 
 
 class TensorWork(Work):
-    expected: Sequence[Array] = ()  # another version's outputs, where this work is for comparing with them
-
     def __init__(
         self,
         served: Served,
@@ -35,11 +33,12 @@ class TensorWork(Work):
     ) -> None:
         self.served, self.calls, self.rows, self.ids, self.wanted = served, calls, rows, ids, wanted
         self.batches, self.outputs, self._writer = [tensors], tuple([output.name for output in wanted]), writer
+        self.expected: Sequence[Array] = ()  # another version's outputs, where this work is to be compared with them
 
     def writing_seconds(self, outputs: Outputs) -> float:
         seconds = 0.0
-        for (_, is_binary, classes), array in zip(self.wanted, outputs[0], strict=True):
-            is_copy = is_binary and not classes
+        for output, array in zip(self.wanted, outputs[0]):
+            is_copy = output.is_binary and not output.classes
             each = STRING_SECONDS if array.dtype.kind == "O" else COPYING_SECONDS if is_copy else FORMATTING_SECONDS
             seconds += array.size * each
         return seconds
@@ -87,7 +86,7 @@ def _classify(scores: Array, classes: int, labels: Sequence[str]) -> Array:
     number = "{:f}:{}" if scores.dtype.kind == "f" else "{}:{}"
     names = [
         number.format(row[index], index) + (f":{labels[index]}" if index < len(labels) else "")
-        for row, indices in zip(rows, best.tolist(), strict=True)
+        for row, indices in zip(rows, best.tolist())
         for index in indices
     ]
     return np.array(names, object).reshape(best.shape if scores.ndim > 1 else -1)

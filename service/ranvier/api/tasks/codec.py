@@ -62,7 +62,7 @@ class _TaskWork(Work):
 
     def __init__(self, served: Served, task: Task[Any], entries: Sequence[Entry]) -> None:
         self._served, self._task, self._entries = served, task, entries
-        self.calls, items = zip(*entries, strict=True)
+        self.calls, items = zip(*entries)
         self._plan = task.plan_all(list(chain.from_iterable(items)), self.calls[0].request.options)
         self.batches, self.outputs = self._plan.batches, self._plan.outputs
         self.reading_seconds = sum([call.request.reading_seconds for call in self.calls])
@@ -76,7 +76,7 @@ class _TaskWork(Work):
         self._served.metrics.count_verdicts(chain.from_iterable(map(self._task.verdicts, answers)))
         model, replies = self._served.model, []
         dump = encode if self._plan.finish_seconds < QUICK_SECONDS * len(self.calls) else encode_in_slices
-        for call, results in zip(self.calls, self._results, strict=True):
+        for call, results in zip(self.calls, self._results):
             if call.request.wants_picture:
                 call.content_headers = _PNG
                 replies.append(_side_by_side(results))
@@ -90,7 +90,7 @@ class _TaskWork(Work):
     def repeated_on(self, other: Served, comparisons: Sequence[Call], outputs: Outputs) -> Work:
         if (task := other.tasks.get(self._task.name)) is None:
             raise BadInput("the versions have different tasks")
-        for comparison, call, results in zip(comparisons, self.calls, self._results, strict=True):
+        for comparison, call, results in zip(comparisons, self.calls, self._results):
             comparison.request = call.request._replace(expected=self._keys(results))
         return _RepeatedWork(other, task, [(each, task.read_all(each.request.inputs)) for each in comparisons])
 
@@ -104,7 +104,7 @@ class _TaskWork(Work):
 
 class _RepeatedWork(_TaskWork):
     def write(self, outputs: Outputs) -> list[bytes]:
-        own = zip(self.calls, self._finish(outputs), strict=True)
+        own = zip(self.calls, self._finish(outputs))
         return [AGREED if self._keys(results) == call.request.expected else DISAGREED for call, results in own]
 
 
