@@ -9,4 +9,4 @@ rm -rf numpy/tests numpy/*/tests numpy/f2py regex/tests onnxruntime/quantization
 strip ml_dtypes/*.so uvloop/*.so csimdjson*.so tokenizers/*.so aiohttp/*.so regex/*.so yaml/*.so
 strip kornia_rs/*.so multidict/*.so httptools/parser/*.so propcache/*.so frozenlist/*.so
 # Leaves bytecode for the modules that a server imports and no others: a quick start at a fraction of the size.
-PYTHONDONTWRITEBYTECODE= /opt/ranvier/bin/python -c "import ranvier.cli, ranvier.server, ranvier.transport.grpc_server"
+PYTHONDONTWRITEBYTECODE= /opt/ranvier/bin/python -c "import ranvier.cli, ranvier.server"

@@ -93,17 +93,17 @@ def row(title: str, columns: list[list[float | None]]) -> None:
 
 
 def main() -> None:
-    lane, asgi = start_ranvier("ranvier"), start_ranvier("bentoml")
-    assert lane.process
-    assert asgi.process
+    own, under_bentoml = start_ranvier("ranvier"), start_ranvier("bentoml")
+    assert own.process
+    assert under_bentoml.process
 
     def over_http(request: Request) -> list[float | None]:
-        growth = peak_growth(lane, request)
-        return [growth, *(milliseconds(partial(drivers.post, server.url, request)) for server in (lane, asgi))]
+        growth = peak_growth(own, request)
+        return [growth, *(milliseconds(partial(drivers.post, server.url, request)) for server in (own, under_bentoml))]
 
     print("| Input | Peak MB | `ranvier serve` | `bentoml serve` | gRPC | Python | `ranvier predict` |")
     print("|---|---|---|---|---|---|---|")
-    with lane.process, asgi.process, grpc.insecure_channel(lane.grpc) as channel:
+    with own.process, under_bentoml.process, grpc.insecure_channel(own.grpc) as channel:
         for title, model, task, make in CASES:
             predictor, columns = ranvier.load(model), []
             for inputs in (make(1), make(10)):

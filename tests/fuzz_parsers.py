@@ -1,6 +1,8 @@
-"""`make fuzz`: Atheris on the parsers that we wrote. Anything but a RanvierError is a fault."""
+"""`make fuzz`: Atheris on the request path and on the parsers that we wrote. Any error but a refusal is a fault."""
 
+import asyncio
 import contextlib
+import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -10,49 +12,76 @@ import cv2  # noqa: F401 - loaded before the instrumentation, which its loader d
 import numpy as np
 
 with atheris.instrument_imports(include=["ranvier", "ranvier_training"]):
-    from google.protobuf.message import DecodeError
-    from ranvier.api.gateway import Gateway
-    from ranvier.api.head import Head
-    from ranvier.api.routes import UNKNOWN
-
-    from ranvier.api import grpc_codec, infer_request, task_request
-    from ranvier.engine.core import Engine
-    from ranvier.engine.snapshots import WorkerSnapshots
+    from ranvier.api.grpc.call import GrpcCall
+    from ranvier.application import Application
     from ranvier.errors import RanvierError
     from ranvier.inputs import digit_line, digits, tables, words
-    from ranvier.protocol import message_class
-    from ranvier.runtime.signature import DTYPES, Signature, TensorSpec
-    from ranvier.settings import Settings
-    from ranvier.transport import lane
+    from ranvier.settings import Settings, bundled_models
+    from ranvier.transport.http import HttpConnection
     from ranvier_training.datasets.columns import read_sentences
+    from support import calls, graphs
+    from support.servers import request
 
-SETTINGS = Settings()
-GATEWAY = Gateway(Engine(SETTINGS), WorkerSnapshots(None))
-SIGNATURES = [
-    Signature({"x": TensorSpec("x", kind, (-1, -1))}, {"y": TensorSpec("y", "FP32", None)}) for kind in DTYPES
-]
-FORM = Head(UNKNOWN, {b"content-type": b"multipart/form-data; boundary=b"})
-InferRequest = message_class("InferRequest")
+MODELS = ("double", "strings", "lookup", "pair")
+TASKS = ("/v1/digits/classify", "/v1/text/tag", "/v1/rows/classify", "/v1/words/similar")
+FOLDER, LOOP = tempfile.TemporaryDirectory(), asyncio.new_event_loop()
+for name in MODELS:
+    graphs.save(graphs.ZOO[name], Path(FOLDER.name), name)
+APPLICATION = Application(Settings(models=[Path(FOLDER.name), bundled_models()]), 0, None, None)
+FAULTS = []
+
+
+class Faults(logging.Handler):
+    def emit(self, record):
+        FAULTS.append(self.format(record))
+
+
+class Socket(asyncio.Transport):
+    """It takes whatever is written, as a gRPC connection would too."""
+
+    def ignore(self, *_):
+        return False
+
+    write = writelines = close = is_closing = can_write_eof = pause_reading = resume_reading = ignore
+    write_reply = write_error = ignore
+
+
+def settle(start, is_done):
+    async def run():
+        start()
+        while not is_done():
+            await asyncio.sleep(0)
+
+    LOOP.run_until_complete(run())
+    assert not FAULTS, FAULTS
+
+
+def http(choice, data):
+    connection = HttpConnection(APPLICATION.connections, APPLICATION.router)
+    connection.connection_made(Socket())
+
+    def send():
+        connection.data_received(data[:choice])
+        connection.data_received(data[choice:])
+
+    settle(send, lambda: not (connection._calls and connection._calls[0].is_submitted))
+    connection.connection_lost(None)
+    assert APPLICATION.engine.budget.held == 0
 
 
 def rest(choice, data):
     header, has_binary, binary = data.partition(b"\0")
-    length = b"%d" % len(header) if has_binary else None
-    infer_request.read_request(SIGNATURES[choice % 13], header + binary, length, 1000)
-
-
-def grpc(choice, data):
-    with contextlib.suppress(DecodeError):
-        grpc_codec.read_request(SIGNATURES[choice % 13], InferRequest.FromString(data))
+    length = [f"Inference-Header-Content-Length: {len(header)}"] if has_binary else []
+    http(0, request(f"/v2/models/{MODELS[choice % 4]}/infer", header + binary, *length))
 
 
 def task(choice, data):
-    kind = (task_request.IMAGES, task_request.TEXTS, task_request.ROWS)[choice % 3]
-    task_request.read_call(kind, FORM if choice > 2 else Head(UNKNOWN), data, SETTINGS)
+    http(0, request(TASKS[choice % 4], data, *["Content-Type: multipart/form-data; boundary=b"] * (choice > 3)))
 
 
-def head(choice, data):
-    lane.read_head(GATEWAY, data + b"\r\n\r\n")
+def grpc(choice, data):
+    router, call = APPLICATION.grpc_router, GrpcCall(Socket(), 1, tracker=APPLICATION.engine.tracker, body=data)
+    settle(lambda: router.submit(router.screen(call, {b":path": calls.INFER.encode()}), call), lambda: call.gone)
 
 
 def text(choice, data):
@@ -70,25 +99,31 @@ def picture(choice, data):
         digit_line.find_marks(gray, gray.shape[::-1])
 
 
-PARSERS = [rest, grpc, task, head, text, picture]
-FP32, BYTES = list(DTYPES).index("FP32"), list(DTYPES).index("BYTES")
-TENSOR = {"name": "x", "datatype": "FP32", "shape": [1, 1], "contents": {"floats": [1]}}
+PARSERS = [rest, grpc, task, http, text, picture]
 SEEDS = [
+    (rest, 0, b'{"id":"a","inputs":[{"name":"x","datatype":"FP32","shape":[1,3],"data":[[1,null,2]]}]}'),
     (
         rest,
-        FP32,
-        b'{"id":"a","inputs":[{"name":"x","datatype":"FP32","shape":[1,2],"data":[[1,null]]}],"outputs":[{"name":"y"}]}',
+        1,
+        b'{"inputs":[{"name":"x","datatype":"BYTES","shape":[1],"parameters":{"binary_data_size":5}}]}\0\1\0\0\0a',
     ),
+    (rest, 2, b'{"inputs":[{"name":"x","datatype":"INT64","shape":[1,1],"data":[1]}],"outputs":[{"name":"y"}]}'),
     (
-        rest,
-        BYTES,
-        b'{"inputs":[{"name":"x","datatype":"BYTES","shape":[1,1],"parameters":{"binary_data_size":5}}]}\0\1\0\0\0a',
+        grpc,
+        0,
+        calls.message([[1, 2, 3]], outputs=[{"name": "y", "parameters": {"classification": {"int64_param": 1}}}]),
     ),
-    (grpc, FP32, InferRequest(inputs=[TENSOR]).SerializeToString()),
     (task, 0, b'{"images":["data:,AAAA",[[0,1]]],"preview":true}'),
-    (task, 1, b'{"tokens":[["a"]],"model":"m"}'),
-    (task, 3, b'--b\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\nx\r\n--b--'),
-    (head, 0, b"POST /v2/models/m/infer?a=b HTTP/1.1\r\nContent-Length: 5\r\nAccept-Encoding: gzip;q=1\r\nOrigin: a"),
+    (task, 1, b'{"tokens":[["a"]],"model":"pos-rnn"}'),
+    (task, 2, b'{"rows":[[1,2,3,4]],"version":1}'),
+    (task, 3, b'{"queries":[{"positive":["king"]},"man"],"top":1}'),
+    (task, 5, b'--b\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\nx\r\n--b--'),
+    (
+        http,
+        9,
+        request("/v1/text/tag?top=1", b"Hi", "Accept-Encoding: gzip;q=1", "Connection: Upgrade", "Upgrade: h2c") * 2,
+    ),
+    (http, 70, request("/v2", b"1\r\na\r\n0\r\nA: b\r\n\r\n", "Transfer-Encoding: chunked", "Expect: 100-continue")),
     (text, 0, b'Title\na;b\n"x";1,5\n'),
     (text, 1, b"# text = a\n1\tDon't\tB-X\n"),
     (picture, 133, bytes([255] * 13 + [0, 255, 0] * 8 + [255] * 13)),
@@ -101,6 +136,8 @@ def run_one(data):
             PARSERS[data[0] % len(PARSERS)](data[1], data[2:])
 
 
+for name in ("ranvier", "asyncio"):
+    logging.getLogger(name).addHandler(Faults(logging.ERROR))
 with tempfile.TemporaryDirectory() as corpus:
     for number, (parser, choice, data) in enumerate(SEEDS):
         Path(corpus, str(number)).write_bytes(bytes([PARSERS.index(parser), choice]) + data)

@@ -21,7 +21,7 @@ def test_requests_share_a_run_and_each_gets_its_own_rows(zoo):
     requests = [tensor([float(rows)] * 3 * rows, [rows, 3]) for rows in range(1, 9)]
     replies, runs = together(zoo, "double", *requests)
     assert [first_output(reply) for reply in replies] == [[2 * rows] * 3 * rows for rows in range(1, 9)]
-    assert runs < 8
+    assert runs == 1
 
 
 @pytest.mark.parametrize("height", [2, 2000])
@@ -83,7 +83,7 @@ def test_a_request_that_fails_in_the_model_fails_alone(zoo):
     assert [first_output(replies[index]) for index in (0, 1, 3, 5)] == [[10], [20], [40], [60]]
     assert_refused(replies[2], 400, "99")
     assert_refused(replies[4], 400, "-50")
-    assert runs < 6
+    assert 2 <= runs <= 4
 
 
 def test_data_that_does_not_match_its_shape_reaches_no_neighbour(zoo):
@@ -115,7 +115,7 @@ def test_inputs_with_different_row_counts_are_not_mixed_up(zoo):
 def test_sequences_of_different_lengths_are_never_padded(zoo):
     replies, runs = together(zoo, "mean-of-row", *(tensor([length] * length) for length in (1, 5, 2, 5, 2, 1)))
     assert [first_output(reply) for reply in replies] == [[1], [5], [2], [5], [2], [1]]
-    assert 3 <= runs < 6
+    assert runs == 3
 
 
 @pytest.mark.parametrize("model", ["centre", "running-sum", "flat", "quantised", "capped"])

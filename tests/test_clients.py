@@ -165,7 +165,7 @@ def test_many_grpc_calls_at_once_each_get_their_own_answer(zoo):
         assert [np.frombuffer(call.result().raw_output_contents[0], "<f4")[0] for call in calls] == list(
             range(0, 1000, 2)
         )
-    assert zoo.metric("ranvier_batch_rows_count", model="double") < before + 500
+    assert 500 / 64 <= zoo.metric("ranvier_batch_rows_count", model="double") - before < 500
 
 
 def test_kserve(zoo, need):
@@ -196,4 +196,4 @@ def test_bentoml_s_client(bundled):
         assert len(client.reconstruct([encoded(digit(7))])["results"][0]["pixels"]) == 28
         assert client.tag(["Dogs bark"], model="pos-rnn")["results"][0]["tokens"][0]["tag"] == "NOUN"
         with pytest.raises(bentoml.exceptions.BentoMLException, match="fetches no URL"):
-            client.classify(["http://127.0.0.1:9/7.png"])
+            client.classify([f"{bundled.url}/7.png"])

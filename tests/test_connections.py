@@ -1,9 +1,16 @@
-"""HTTP itself behaves the same in the lane, after the lane hands a connection over, and under BentoML."""
+"""HTTP itself, under both launchers."""
 
 import json
+import shutil
+import socket
+import subprocess
 import time
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from support.servers import assert_refused, first_output, request, tensor, until
 
@@ -18,11 +25,9 @@ def chunked(content):
     return b"".join(b"%x\r\n%b\r\n" % (len(part), part) for part in (content[:9], content[9:], b""))
 
 
-@pytest.fixture(params=["fresh", "after a chunked request"])
-def connection(request, zoo):
+@pytest.fixture
+def connection(zoo):
     with zoo.connect() as connection:
-        if request.param != "fresh":
-            assert first_output(connection.send(CHUNKED).reply()) == [8] * 3
         yield connection
 
 
@@ -42,13 +47,48 @@ def test_a_thousand_pipelined_requests(connection):
     assert [first_output(connection.reply())[0] for _ in range(1000)] == list(range(0, 2000, 2))
 
 
-@pytest.mark.parametrize("cut", [1, 20, -len(body(1)) - 2, -len(body(1)), -1])
-def test_a_request_may_arrive_in_pieces(connection, cut):
-    whole = request(INFER, body(1))
-    connection.send(whole[:cut])
-    time.sleep(0.03)
-    assert first_output(connection.send(whole[cut:] + request(INFER, body(2))).reply()) == [2] * 3
-    assert first_output(connection.reply()) == [4] * 3
+H2C = "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"
+WITH_TRAILER = chunked(body(7))[:-2].replace(b"9\r\n", b"9;note=a\r\n", 1) + b"Content-Encoding: gzip\r\n\r\n"
+OUTCOMES = {  # the first number of the answer, or else the status
+    request(INFER, body(1)): 2,
+    request(INFER, body(2), *H2C): 4,
+    request(INFER, chunked(body(3)), "Transfer-Encoding: chunked", *H2C): 6,
+    request(INFER, body(6), "Expect: 100-continue"): 12,
+    request(INFER, WITH_TRAILER, "Transfer-Encoding: chunked"): 14,
+    b"\r\n" + request(f"http://test{INFER}?a=b", body(8)): 16,
+    CHUNKED: 8,
+    SLOW: 15,
+    request(INFER, b"GET /livez HTTP/1.1\r\n\r\n"): 400,
+    request(INFER): 400,
+    request("/nowhere", body(1)): 404,
+    request(INFER, b"", *H2C, method="GET"): 405,
+}
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(list(OUTCOMES)), min_size=1, max_size=5), st.data())
+def test_the_replies_do_not_depend_on_how_the_bytes_are_split(zoo, requests, data):
+    whole = b"".join(requests)
+    line_ends = [place for place in range(len(whole)) if b"\r" in whole[max(0, place - 2) : place + 1]]
+    cuts = data.draw(st.sets(st.integers(0, len(whole)) | st.sampled_from(line_ends), max_size=12))
+    with zoo.connect() as connection:
+        connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for start, end in pairwise([0, *sorted(cuts), len(whole)]):
+            connection.send(whole[start:end])
+            time.sleep(0.002)
+        for sent in requests:
+            while (reply := connection.reply()).status_code == 100:
+                assert b"Expect" in sent
+            assert (first_output(reply)[0] if reply.status_code == 200 else reply.status_code) == OUTCOMES[sent]
+
+
+@pytest.mark.parametrize("program", ["curl", "java"])
+def test_a_client_that_offers_http_2_is_answered(zoo, need, program):
+    need(shutil.which({"java": "javac"}.get(program, program)), program)
+    url, java_source = zoo.url + INFER, Path(__file__).parent / "support" / "Post.java"
+    arguments = ["--http2", "-d", body(1), "-w", "\n", url, url] if program == "curl" else [java_source, url, body(1)]
+    printed = subprocess.run([program, *arguments], capture_output=True, timeout=120, check=True).stdout
+    assert [json.loads(line)["outputs"][0]["data"] for line in printed.splitlines()] == [[2] * 3] * 2
 
 
 def test_expect_100_continue(connection):

@@ -26,15 +26,15 @@ def test_sigterm_under_load_fails_readiness_and_answers_every_accepted_request(z
     with (
         Server(models=zoo_folder, workers=workers, drain_seconds=1) as server,
         load(server, INFER, ONES, clients=6) as outcomes,
-        server.connect() as in_lane,
-        server.connect() as by_asgi,
+        server.connect() as kept_alive,
+        server.connect() as used_once,
     ):
         until(lambda: outcomes[200] > 100)
-        in_lane.send(slow)
-        by_asgi.send(slow.replace(b"HTTP/1.1", b"HTTP/1.0"))
+        kept_alive.send(slow)
+        used_once.send(slow.replace(b"HTTP/1.1", b"HTTP/1.0"))
         server.process.send_signal(signal.SIGTERM)
         until(lambda: httpx.get(f"{server.url}/readyz", verify=False).status_code == 503)
-        assert (in_lane.reply().status_code, by_asgi.reply().status_code) == (200, 200)
+        assert (kept_alive.reply().status_code, used_once.reply().status_code) == (200, 200)
         assert server.process.wait(30) == 0
     assert set(outcomes) <= {200, "ConnectionRefusedError"}
 

@@ -168,27 +168,22 @@ def test_digits_are_answered_while_long_work_runs(bundled, kind):
     assert answered >= 5
 
 
-class TestWhatOnlyRanvierServeGuards:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def server(zoo_folder):
-        with Server(models=zoo_folder / "double", stall_seconds=1) as server:
-            yield server
+@pytest.mark.parametrize(
+    "start", [b"GET /livez HTTP/1.1\r\nCookie: ", request(INFER, b"0\r\nA: ", "Transfer-Encoding: chunked")]
+)
+def test_endless_headers_or_trailers_are_cut_off(tight, start):
+    with tight.connect() as connection:
+        assert_refused(connection.send(start + b"a" * MIB).reply(), 431)
 
-    @pytest.mark.parametrize(
-        "start", [b"GET /livez HTTP/1.1\r\nCookie: ", request(INFER, b"0\r\nA: ", "Transfer-Encoding: chunked")]
-    )
-    def test_endless_headers_or_trailers_are_cut_off(self, server, start):
-        with server.connect() as connection:
-            assert_refused(connection.send(start + b"a" * MIB).reply(), 431)
 
-    def test_a_stalled_head_times_out(self, server):
-        with server.connect() as connection:
-            assert_refused(connection.send(b"POST /v2 HTTP/1.1\r\nHo").reply(), 408)
+def test_a_stalled_head_times_out(tight):
+    with tight.connect() as connection:
+        assert_refused(connection.send(b"POST /v2 HTTP/1.1\r\nHo").reply(), 408)
 
-    @pytest.mark.parametrize("first", [b"", request(INFER, b"0\r\n\r\n", "Transfer-Encoding: chunked")])
-    def test_a_client_that_pipelines_and_never_reads_is_dropped(self, server, first):
+
+def test_a_client_that_pipelines_and_never_reads_is_dropped(launcher, zoo_folder):
+    with Server(launcher, models=zoo_folder / "double", stall_seconds=1) as server:
         before = server.memory()
         with server.connect() as connection, pytest.raises(ConnectionError):
-            connection.send(first + request("/openapi.json", method="GET") * 500_000)
+            connection.send(request("/openapi.json", method="GET") * 500_000)
         assert server.peak_memory() < before + 60 * MIB

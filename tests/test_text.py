@@ -69,7 +69,39 @@ def test_tokens_and_plain_text_give_what_texts_gives(bundled):
         ]
 
 
-@pytest.mark.parametrize(("body", "words"), [('{"texts": ["Hi"]}', ["Hi"]), ("[Hi]", ["[", "Hi", "]"])])
+@pytest.mark.parametrize("content_type", ["text/plain;charset=UTF-8", "application/x-www-form-urlencoded"])
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ('{"text": ["I love it"]}', "unknown field 'text'"),
+        ('{texts: ["I love it"]}', "line 1, column 2"),
+        ('{"seed": 1,\n "texts": ["é" "b"]}', "line 2, column 16"),
+        ('{"seed": 1, "texts": [a, b]}', "line 1, column 23"),
+        ("{'texts': ['I love it']}", "line 1, column 2"),
+        ('{"texts": "I love it"}', "one list"),
+        ('{"texts": ["I love it"]', "ends too early"),
+        ('["I love it"]', "a JSON object"),
+        ("[object Object]", "a JSON object"),
+    ],
+)
+def test_mistyped_json_is_never_taken_for_a_text(bundled, content_type, body, words):
+    assert_refused(bundled.post("/v1/text/classify", content=body, headers={"Content-Type": content_type}), 400, words)
+
+
+def test_options_may_come_before_the_texts(bundled):
+    reply = bundled.post(TAG, content='{"seed": 1, "texts": ["a", "b"]}', headers={"Content-Type": "text/plain"})
+    assert [column(result, "text") for result in reply.json()["results"]] == [["a"], ["b"]]
+
+
+def test_one_caller_s_options_do_not_reach_the_next(bundled):
+    statuses = [bundled.post(TAG, json={"texts": ["a"], "version": version}).status_code for version in (1.5, 1.0, 1)]
+    assert statuses == [400, 200, 200]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [('{"texts": ["Hi"]}', ["Hi"]), ("[Hi]", ["[", "Hi", "]"]), ("{sighs} No", ["{", "sighs", "}", "No"])],
+)
 def test_a_request_that_a_browser_calls_plain_text_is_still_a_request(bundled, body, words):
     reply = bundled.post(TAG, content=body, headers={"Content-Type": "text/plain;charset=UTF-8"})
     assert column(reply.json()["results"][0], "text") == words

@@ -47,7 +47,7 @@ class Application:
         routes += [asgi_route(engine, bentoml_app, method, path) for method, path in BENTOML_ROUTES]
         self.settings, self.engine, self._watcher = settings, engine, watcher
         self.router = Router(engine, keys, routes + service_routes(engine, watcher, routes))
-        self._grpc_router = GrpcRouter(engine, keys, grpc_methods(engine, watcher, admin))
+        self.grpc_router = GrpcRouter(engine, keys, grpc_methods(engine, watcher, admin))
         self.connections = Connections(engine)
         self._listeners: list[Listener] = []
         self._running = AsyncExitStack()
@@ -70,7 +70,7 @@ class Application:
             running.callback(asyncio.create_task(chore).cancel)
         if settings.grpc_port:
             bound = bind(settings.host, settings.grpc_port, is_shared=True)
-            await self.listen(bound, partial(GrpcConnection, self.connections, self._grpc_router), "h2")
+            await self.listen(bound, partial(GrpcConnection, self.connections, self.grpc_router), "h2")
         tune_for_serving()
         release_free_memory()
 

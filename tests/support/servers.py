@@ -10,6 +10,7 @@ import time
 from collections import Counter
 
 import httpx
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from loadtest.processes import TOOLS, Process, as_environment, free_port, ranvier_command
@@ -61,14 +62,19 @@ class Server(Process):
     def at_once(self, path, bodies):
         return self.raw_at_once([request(path, json.dumps(body).encode()) for body in bodies])
 
-    def raw_at_once(self, requests):
+    def raw_at_once(self, requests, starts=(), meanwhile=lambda: None):
         """The worker is paused while they are sent, so all of them reach it in one turn of its loop."""
         with contextlib.ExitStack() as stack:
             connections = [stack.enter_context(self.connect()) for _ in requests]
             for connection in connections:
                 connection.send(request("/livez", method="GET")).reply()
+            for connection, start in zip(connections, starts, strict=False):
+                connection.send(start)
+            self.get("/livez")  # by now it has read those
             (worker,) = self.workers()
             worker.suspend()
+            until(lambda: worker.status() == psutil.STATUS_STOPPED)
+            meanwhile()
             for connection, raw in zip(connections, requests, strict=True):
                 connection.send(raw)
             worker.resume()

@@ -1,1 +1,1 @@
-"""Bytes to typed calls and back. An HTTP route is one handler, which the lane and the ASGI app both call."""
+"""The routes and methods that callers see, and the codecs between their bytes and the engine."""

@@ -60,7 +60,7 @@ def plot(figure: Figure, results: Results) -> None:
     read, written, weights = results["additive attention"][0]["alignment"]
     picture.imshow(weights, cmap="Blues")
     picture.set_xticks(range(len(read)), read, rotation=90)
-    picture.set_yticks(range(len(written)), written)
+    picture.set_yticks(range(len(written)), ["".join(filter(str.isprintable, subword)) for subword in written])
 
 
 ARMS = {

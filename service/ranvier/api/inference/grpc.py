@@ -108,11 +108,13 @@ def _write_replies(work: TensorWork, arrays: list[Array]) -> list[bytes]:
     """Protobuf messages merge when they are joined, so the part that describes the outputs is made once a shape."""
     shares = [work.shares_of(output, array) for output, array in zip(work.wanted, arrays)]
     descriptions: dict[int, bytes] = {}
-    replies = []
+    replies, own = [], _Response()  # filling one message again costs half of what making one does
+    contents = own.raw_output_contents
     for index, (rows, request_id, *raws) in enumerate(zip(work.rows, work.ids, *map(to_raws, shares))):
         if rows not in descriptions:
             descriptions[rows] = _describe(work, [(parts[index].dtype, parts[index].shape) for parts in shares])
-        replies.append(descriptions[rows] + _Response(id=request_id, raw_output_contents=raws).SerializeToString())
+        own.id, contents[:] = request_id, raws
+        replies.append(descriptions[rows] + own.SerializeToString())
     return replies
 
 

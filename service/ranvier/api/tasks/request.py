@@ -122,6 +122,7 @@ def _read_form(content_type: bytes, body: bytes, options: dict[str, Any], most: 
     def on_file(file: File) -> None:
         file.file_object.seek(0)
         files.append(file.file_object.read())
+        file.close()
         _check_count(len(files), most)
 
     def on_field(field: Any) -> None:
@@ -132,11 +133,13 @@ def _read_form(content_type: bytes, body: bytes, options: dict[str, Any], most: 
         parser = create_form_parser({"Content-Type": content_type}, on_field, on_file, limits)
         parser.write(body)
         parser.finalize()
+        if not body[-200:].rstrip().endswith(b"--"):
+            raise BadInput("the multipart body is cut short")
+        return files.copy()
     except ValueError as error:
         raise BadInput(f"the multipart body is malformed: {error}") from None
-    if not body[-200:].rstrip().endswith(b"--"):
-        raise BadInput("the multipart body is cut short")
-    return files
+    finally:
+        files.clear()  # the parser is a cycle, and would keep them until the next collection
 
 
 def _check_count(count: int, most: int) -> None:
