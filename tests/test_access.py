@@ -98,6 +98,29 @@ def test_cors_is_closed_unless_the_origin_is_listed(guarded, bundled):
     assert allowed(guarded, "https://app.example.net") is allowed(bundled, "https://app.example") is None
 
 
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://evil.example", "Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Origin": "http://127.0.0.1:8", "Sec-Fetch-Site": "same-site"}, 403),
+        ({"Origin": "http://evil.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "https://models.example", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Origin": "http://models.example", "Host": "models.example"}, 200),
+        ({"Origin": "http://models.example", "X-Forwarded-Host": "models.example"}, 200),
+    ],
+)
+def test_a_keyless_server_runs_nothing_for_another_site_s_page(bundled, headers, status):
+    for path in ("/v1/text/tag", "/tag"):
+        assert bundled.post(path, content='{"texts": ["Hi"]}', headers=headers).status_code == status
+
+
+def test_unless_that_site_is_listed(zoo_folder):
+    with Server(models=zoo_folder / "double", cors_origins="https://app.example") as server:
+        headers = {"Origin": "https://app.example", "Sec-Fetch-Site": "cross-site"}
+        assert server.post(INFER, json=ONES, headers=headers).status_code == 200
+
+
 def test_logs_hold_no_keys_or_payloads(guarded):
     headers = bearer("first-secret") | {"X-Request-ID": "findable"}
     guarded.post("/v1/text/tag?model=confidential", json={"texts": ["confidential"]}, headers=headers)

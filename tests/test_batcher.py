@@ -3,6 +3,7 @@
 import asyncio
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,9 +14,8 @@ from hypothesis import strategies as st
 
 from ranvier.errors import BadInput
 from ranvier.runtime.batcher import Batcher, Limits
-from ranvier.runtime.model import load_model
+from ranvier.runtime.model import ModelFiles, load_model
 from ranvier.runtime.session import Hardware
-from ranvier.runtime.triton_config import TritonConfig
 from ranvier.runtime.turn import Turn
 from support import graphs
 
@@ -66,7 +66,7 @@ class Owner:
 def model(tmp_path_factory):
     signature, body = "(int64[N,L] x) => (float[N,L] y, int64[N,L] same)", "y = Gather(table, x) same = Identity(x)"
     folder = graphs.save(graphs.graph(signature, body, table=TABLE), tmp_path_factory.mktemp("batcher"), "lookup")
-    return load_model("lookup", 1, folder / "model.onnx", TritonConfig(), Hardware())
+    return load_model(ModelFiles("lookup", 1, folder / "model.onnx"), Hardware())
 
 
 def run(model, asks, most_rows):
@@ -89,9 +89,9 @@ def run(model, asks, most_rows):
     return owners, runs
 
 
-@given(st.lists(ASKS, min_size=1, max_size=20), st.integers(1, 40))
-def test_each_job_gets_its_own_outcome_once_and_no_run_is_over_the_limit(model, asks, most_rows):
-    owners, runs = run(model, asks, most_rows)
+@given(st.lists(ASKS, min_size=1, max_size=20), st.integers(1, 40), st.booleans())
+def test_each_job_gets_its_own_outcome_once_and_no_run_is_over_the_limit(model, asks, most_rows, pads_batches):
+    owners, runs = run(replace(model, pads_batches=pads_batches), asks, most_rows)
     for owner in owners:
         assert len(owner.outcomes) == (owner.ask.fate != "gone")
         if owner.ask.fate == "bad":

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 from ranvier.api.grpc.methods import grpc_methods
 from ranvier.api.grpc.router import GrpcRouter
 from ranvier.api.http.asgi import asgi_route
+from ranvier.api.http.route import Route
 from ranvier.api.http.router import Router
 from ranvier.api.inference.rest import inference_routes
 from ranvier.api.keys import Keys
@@ -20,9 +21,11 @@ from ranvier.api.operations.models import admin_routes, model_routes
 from ranvier.api.operations.service import service_routes
 from ranvier.api.tasks.routes import task_routes
 from ranvier.engine.admin import Admin
+from ranvier.engine.chores import repeat
 from ranvier.engine.core import Engine
 from ranvier.engine.snapshots import WorkerSnapshots
 from ranvier.engine.watcher import Watcher
+from ranvier.errors import SetupError
 from ranvier.memory import release_free_memory, tune_for_serving
 from ranvier.monitoring.logs import configure_logging, log_as_json, log_as_text
 from ranvier.settings import Settings
@@ -32,26 +35,30 @@ from ranvier.transport.listener import Listener, bind, tls_context
 
 log = logging.getLogger(__name__)
 
-BENTOML_ROUTES = (("POST", "/classify"), ("POST", "/reconstruct"), ("POST", "/tag"), ("GET", "/schema.json"))
+BENTOML_METHODS = {"/v1/digits/classify": "/classify", "/v1/digits/reconstruct": "/reconstruct", "/v1/text/tag": "/tag"}
 
 
 class Application:
     def __init__(self, settings: Settings, worker: int, shared_folder: Path | None, bentoml_app: ASGIApp) -> None:
         """Loads the models, or raises SetupError."""
         configure_logging(settings, worker)
-        engine, keys = Engine(settings, worker), Keys(settings)
-        watcher = Watcher(engine, WorkerSnapshots(shared_folder), keys.refresh)
+        engine, keys, snapshots = Engine(settings, worker), Keys(settings), WorkerSnapshots(shared_folder)
+        watcher, is_restart = Watcher(engine, snapshots), snapshots.has_served()
         admin = Admin(engine.catalogue, watcher)
         routes = [*task_routes(engine), *inference_routes(engine), *model_routes(engine, watcher)]
         routes += admin_routes(engine, admin) if settings.admin_key else []
-        routes += [asgi_route(engine, bentoml_app, method, path) for method, path in BENTOML_ROUTES]
-        self.settings, self.engine, self._watcher = settings, engine, watcher
+        # A method takes and gives its route's JSON, so over HTTP it skips BentoML's middleware and its validation.
+        routes += [Route("POST", BENTOML_METHODS[r.path], r.handler) for r in routes if r.path in BENTOML_METHODS]
+        routes.append(asgi_route(engine, bentoml_app, "/schema.json"))
+        self.settings, self.engine, self._watcher, self._keys = settings, engine, watcher, keys
         self.router = Router(engine, keys, routes + service_routes(engine, watcher, routes))
         self.grpc_router = GrpcRouter(engine, keys, grpc_methods(engine, watcher, admin))
         self.connections = Connections(engine)
         self._listeners: list[Listener] = []
         self._running = AsyncExitStack()
-        engine.load()
+        engine.load(is_restart=is_restart)
+        with suppress(SetupError) if is_restart else nullcontext():
+            keys.refresh()
         if worker == 0:
             why = f": {engine.hardware.why_not_cuda}" if engine.hardware.why_not_cuda else ""
             log.info("running on %s%s", engine.hardware.provider, why)
@@ -66,7 +73,10 @@ class Application:
             traces = Traces()
             observers.append(traces.record)
             running.callback(traces.close)
-        for chore in (self._watcher.run(), self.connections.watch()):
+        chores = [self._watcher.run(), repeat(self.connections.tick, self.connections.tick_seconds)]
+        if settings.api_keys_file:
+            chores.append(repeat(partial(asyncio.to_thread, self._keys.refresh), settings.poll_seconds))
+        for chore in chores:
             running.callback(asyncio.create_task(chore).cancel)
         if settings.grpc_port:
             bound = bind(settings.host, settings.grpc_port, is_shared=True)
@@ -81,6 +91,7 @@ class Application:
     async def stop(self) -> None:
         """Stops listening, and finishes every request that it has accepted."""
         self.engine.is_draining = True
+        self.engine.isolator.close()
         while self._listeners:
             await self._listeners.pop().stop()
         await self.connections.close()

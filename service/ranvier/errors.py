@@ -21,6 +21,10 @@ class Unauthorised(RanvierError):
     """A missing or wrong key."""
 
 
+class Forbidden(RanvierError):
+    """A request from a web page of another site."""
+
+
 class NotFound(RanvierError):
     """An unknown route, model or version."""
 
@@ -53,8 +57,29 @@ class Internal(RanvierError):
     """A fault of ours. The details go to the log, not to the caller."""
 
 
+class RunFault(RanvierError):
+    """A run that failed through no fault in its input."""
+
+
+class OutOfMemory(RunFault):
+    """A run that needed more memory than it may have."""
+
+
+class DeviceFault(RunFault):
+    """A run that the GPU failed."""
+
+
+class DeviceLost(DeviceFault):
+    """A fault after which this process can run nothing more on the GPU."""
+
+
 class SetupError(RanvierError):
     """A model, setting or data set that cannot be used."""
+
+
+def printable(text: str) -> str:
+    """A file's name or a caller's text may hold what UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
 
 
 def attempt(read: Callable[..., Value], *arguments: Any) -> Value | RanvierError:

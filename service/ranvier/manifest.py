@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ranvier.errors import SetupError, describe
+from ranvier.files import read_text
 
 
 class Record(BaseModel):
@@ -60,7 +61,7 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 def read_record(kind: type[AnyRecord], path: Path) -> AnyRecord | None:
     """The JSON file as `kind`, or None where there is no such file."""
     try:
-        return kind.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        return kind.model_validate_json(read_text(path))
     except FileNotFoundError:
         return None
     except ValidationError as error:

@@ -10,10 +10,11 @@ import orjson
 
 from ranvier.encoding.json_documents import encode
 from ranvier.errors import BadInput, NotFound, SetupError, attempt
+from ranvier.runtime.deployment import Deployment
+from ranvier.runtime.hardware import choose_hardware
 from ranvier.runtime.layout import find_sources
-from ranvier.runtime.model import Model
-from ranvier.runtime.repository import Deployment, Repository
-from ranvier.runtime.session import choose_hardware
+from ranvier.runtime.model import Model, ModelFiles, load_model
+from ranvier.runtime.repository import Repository
 from ranvier.settings import Settings, load_settings
 from ranvier.tasks import read_options, tasks_of
 from ranvier.tasks.base import Result, Task
@@ -40,10 +41,12 @@ def locate(model: str | os.PathLike[str], settings: Settings) -> Path:
 
 
 def load_all(paths: list[Path], settings: Settings, keep: int = 1) -> dict[str, Deployment[Loaded]]:
-    repository = Repository(
-        paths, keep, choose_hardware(settings), lambda model: Loaded(model, tasks_of(model, settings))
-    )
-    repository.sync()
+    def load(files: ModelFiles) -> Loaded:
+        return Loaded(model := load_model(files, hardware), tasks_of(model, settings))
+
+    find_sources(paths)
+    hardware, repository = choose_hardware(settings), Repository(paths, keep, load)
+    repository.load_all()
     return repository.deployments
 
 

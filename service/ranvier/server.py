@@ -1,4 +1,4 @@
-"""`ranvier serve`: binds the port, forks the workers, replaces any that dies, and owns the exit code.
+"""`ranvier serve`: binds the port, forks the workers, replaces any that dies or hangs, and owns the exit code.
 
 The workers are forked after the imports, so they share that memory and a replacement starts at once.
 """
@@ -10,21 +10,25 @@ import signal
 import socket
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from ranvier.errors import SetupError
 from ranvier.monitoring.logs import configure_logging
-from ranvier.settings import Settings
+from ranvier.runtime.hardware import choose_hardware
+from ranvier.runtime.isolation import Isolator
+from ranvier.settings import Settings, gpu_count
 from ranvier.transport.listener import bind, tls_context
 from ranvier.worker import STOP_SIGNALS, run_worker
 
 log = logging.getLogger(__name__)
 
+CUDA_START_SECONDS = 120
 RESTART_SECONDS = 1  # between two starts of one worker, so that one that cannot start does not spin
 
 
@@ -33,12 +37,27 @@ def serve(settings: Settings) -> None:
     configure_logging(settings)
     tls_context(settings)
     _allow_many_connections()
+    settings = _with_usable_device(settings)
     with ExitStack() as stack:
         if settings.grpc_port:
             bind(settings.host, settings.grpc_port).close()
         listeners = _listen(settings.host, settings.port, settings.worker_count)
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ranvier-"))) if len(listeners) > 1 else None
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ranvier-")))
         _Supervisor(settings, listeners, folder).run()
+
+
+def _with_usable_device(settings: Settings) -> Settings:
+    """The number of workers depends on it. It is tried in another process, since CUDA does not survive a fork."""
+    if settings.device != "auto" or not gpu_count():
+        return settings
+    with closing(Isolator()) as isolator:
+        try:
+            why_not = isolator.call(CUDA_START_SECONDS, choose_hardware, settings).why_not_cuda
+        except SetupError as error:
+            why_not = str(error)
+    if why_not:
+        log.info("not using CUDA: %s", why_not)
+    return settings.model_copy(update={"device": "cpu"}) if why_not else settings
 
 
 def _allow_many_connections() -> None:
@@ -62,6 +81,15 @@ class _Worker:
     process: BaseProcess
     reports: Connection
     started: float
+    pulse: Any  # a number in shared memory; 0 until it has loaded its models
+    last_pulse: int = 0
+    silent_seconds: int = 0
+
+    def count_silence(self) -> int:
+        """Called each second. Counted, and not timed, so that a paused machine does not look like a stuck worker."""
+        last, self.last_pulse = self.last_pulse, self.pulse.value
+        self.silent_seconds = self.silent_seconds + 1 if last and last == self.last_pulse else 0
+        return self.silent_seconds
 
     def failure(self) -> str | None:
         """Waits for its report: None once it serves."""
@@ -76,7 +104,7 @@ class _Worker:
 class _Supervisor:
     """It keeps the sockets open, so connections wait for a worker's replacement instead of being refused."""
 
-    def __init__(self, settings: Settings, listeners: list[socket.socket], folder: Path | None) -> None:
+    def __init__(self, settings: Settings, listeners: list[socket.socket], folder: Path) -> None:
         self._settings, self._listeners, self._folder = settings, listeners, folder
         self._workers: list[_Worker] = []
         self._is_stopping = False
@@ -91,12 +119,20 @@ class _Supervisor:
                     raise SetupError(failure)
             self._announce()
             while not self._is_stopping:
-                wait([worker.process.sentinel for worker in self._workers], timeout=1)
+                self._watch(self._workers)
                 self._replace_dead()
         finally:
             self._stop()
-            for worker in self._workers:
-                worker.process.join()
+            while alive := [worker for worker in self._workers if worker.process.is_alive()]:
+                self._watch(alive)
+
+    def _watch(self, workers: list[_Worker]) -> None:
+        """Waits a second, or until one ends."""
+        if not wait([worker.process.sentinel for worker in workers], timeout=1):
+            for worker in workers:
+                if (seconds := worker.count_silence()) >= self._settings.unresponsive_seconds:
+                    log.error("killing worker %d: it has not responded for %d s", self._workers.index(worker), seconds)
+                    worker.process.kill()
 
     def _announce(self) -> None:
         settings = self._settings
@@ -108,18 +144,19 @@ class _Supervisor:
     def _start(self, index: int) -> _Worker:
         context = multiprocessing.get_context("fork")
         reports, reporter = context.Pipe(duplex=False)
-        process = context.Process(target=self._become_worker, args=(index, reporter))
+        pulse = context.RawValue("Q")
+        process = context.Process(target=self._become_worker, args=(index, reporter, pulse))
         process.start()
         reporter.close()
-        return _Worker(process, reports, time.monotonic())
+        return _Worker(process, reports, time.monotonic(), pulse)
 
-    def _become_worker(self, index: int, reporter: Connection) -> None:
+    def _become_worker(self, index: int, reporter: Connection, pulse: Any) -> None:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         own = self._listeners.pop(index)
         for other in self._listeners:
             other.close()
-        run_worker(self._settings, index, own, self._folder, reporter)
+        run_worker(self._settings, index, own, self._folder, reporter, pulse)
 
     def _replace_dead(self) -> None:
         for index, worker in enumerate(self._workers):

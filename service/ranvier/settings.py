@@ -72,10 +72,13 @@ class Settings(BaseSettings):
     max_characters: PositiveInt = 1_000_000
     max_translated_characters: PositiveInt = 100_000  # about what one core translates well within the deadline
     max_buffered_bytes: PositiveInt = 512 * MIB
+    max_run_bytes: PositiveInt = 512 * MIB
     max_queue: PositiveInt = 4096
     max_wait_seconds: PositiveFloat = 2
     stall_seconds: PositiveFloat = 30
     deadline_seconds: PositiveFloat = 60
+    trial_seconds: PositiveFloat = 30
+    unresponsive_seconds: PositiveInt = 20
     drain_seconds: NonNegativeFloat = 1
 
     log_format: Literal["text", "json"] = "text"

@@ -9,6 +9,7 @@ from functools import partial
 from multiprocessing import parent_process
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import uvloop
 from starlette.applications import Starlette
@@ -24,19 +25,19 @@ TICK_SECONDS = 0.1
 
 
 def run_worker(
-    settings: Settings, index: int, listener: socket.socket, shared_folder: Path | None, supervisor: Connection
+    settings: Settings, index: int, listener: socket.socket, shared_folder: Path, supervisor: Connection, pulse: Any
 ) -> None:
-    """Tells the supervisor None once it serves, or else why it cannot."""
+    """Tells the supervisor None once it serves, or else why it cannot. Its loop then keeps raising `pulse.value`."""
     try:
         application, bentoml_app = service.assemble(settings, index, shared_folder)
     except SetupError as error:
         supervisor.send(str(error))
         return
-    uvloop.run(_serve(application, bentoml_app, listener, supervisor))
+    uvloop.run(_serve(application, bentoml_app, listener, supervisor, pulse))
 
 
 async def _serve(
-    application: Application, bentoml_app: Starlette, bound: socket.socket, supervisor: Connection
+    application: Application, bentoml_app: Starlette, bound: socket.socket, supervisor: Connection, pulse: Any
 ) -> None:
     signals: list[int] = []
 
@@ -44,6 +45,11 @@ async def _serve(
         signals.append(number)
         signal.signal(signal.SIGINT, signal.SIG_DFL if signal.SIGINT in signals else stop)  # a second Ctrl-C ends it
 
+    def beat() -> None:
+        pulse.value += 1
+        asyncio.get_running_loop().call_later(TICK_SECONDS, beat)
+
+    beat()
     for number in STOP_SIGNALS:
         signal.signal(number, stop)
     async with bentoml_app.router.lifespan_context(bentoml_app):

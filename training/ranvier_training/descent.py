@@ -22,7 +22,11 @@ WARM_UP = 0.05
 
 def half_precision(device: str, *, is_wanted: bool = True) -> torch.autocast:
     """Matrix products in bfloat16 where the processor has it: up to three times as fast. Weights stay float32."""
-    is_native = torch.cpu.get_capabilities().get("avx512_bf16") if device == "cpu" else torch.cuda.is_bf16_supported()
+    is_native = (
+        torch.cpu.get_capabilities().get("avx512_bf16")
+        if device == "cpu"
+        else torch.cuda.is_bf16_supported(including_emulation=False)
+    )
     return torch.autocast(device, torch.bfloat16, enabled=is_wanted and bool(is_native))
 
 

@@ -2,14 +2,12 @@
 
 import hashlib
 import hmac
-import logging
 from collections.abc import Callable, Iterable
 from typing import Literal, TypeAlias
 
 from ranvier.errors import SetupError, Unauthorised
+from ranvier.files import read_text
 from ranvier.settings import Settings
-
-log = logging.getLogger(__name__)
 
 Access: TypeAlias = Literal["open", "key", "admin"]
 Guard: TypeAlias = Callable[[bytes], None]  # takes the Authorization header
@@ -19,8 +17,7 @@ class Keys:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._admin = _digests([settings.admin_key] if settings.admin_key else [])
-        self._users: list[bytes] = []
-        self.refresh()
+        self._users = _digests(settings.api_keys)
 
     def guard(self, access: Access) -> Guard | None:
         if access == "admin":
@@ -29,14 +26,19 @@ class Keys:
         return self._check_user if access == "key" and is_guarded else None
 
     def refresh(self) -> None:
-        """Reads the key file again: a key on each line. An empty one lets nobody in."""
-        file = self._settings.api_keys_file
+        """Reads the key file: a key on each line. One that is empty, missing or garbled lets nobody in."""
+        file, listed = self._settings.api_keys_file, []
         try:
-            lines = map(str.strip, file.read_text(encoding="utf-8-sig").splitlines() if file else [])
+            lines = [line.strip() for line in (read_text(file) if file else "").splitlines()]
+            found = [key for line in lines if not line.startswith("#") for key in line.replace(",", " ").split()]
+            if not all(map(str.isprintable, found)):
+                raise UnicodeError
+            listed = found
         except (OSError, UnicodeError) as error:
-            raise SetupError(f"cannot read {file} as UTF-8 text: {type(error).__name__}") from None
-        listed = [key for line in lines if not line.startswith("#") for key in line.replace(",", " ").split()]
-        self._users = _digests([*self._settings.api_keys, *listed])
+            why = getattr(error, "strerror", "it is not UTF-8 text")
+            raise SetupError(f"no key of {file} is valid, since it cannot be read: {why}") from None
+        finally:
+            self._users = _digests([*self._settings.api_keys, *listed])
 
     def _check_user(self, authorization: bytes) -> None:
         _check(authorization, self._users, "API key")

@@ -7,12 +7,12 @@ from urllib.parse import quote
 import numpy as np
 
 from ranvier.encoding.json_documents import encode
-from ranvier.errors import BadInput, SetupError
+from ranvier.errors import RanvierError, SetupError
 from ranvier.memory import keep_scratch_memory
 from ranvier.predictor import load_all, locate
 from ranvier.runtime.model import Model
 from ranvier.runtime.probes import Probe, seconds_per_run
-from ranvier.runtime.signature import ANY_SIZE, DATATYPES
+from ranvier.runtime.signature import ANY_SIZE, DATATYPES, kind_of
 from ranvier.settings import load_settings
 
 BATCH_SIZES = (1, 8, 64)
@@ -34,18 +34,18 @@ def inspect_models(path: str) -> None:
 def _report(model: Model) -> Iterator[str]:
     signature = model.signature
     yield f"{model.name}, version {model.version}, on {model.session.provider}"
-    for kind, specs in (("input", signature.inputs), ("output", signature.outputs)):
+    for kind, specs in (("input", signature.inputs), ("may add", signature.optional), ("output", signature.outputs)):
         for spec in specs.values():
             yield f"  {kind:<7} {spec.name}: {spec.datatype} {spec.stated_shape}"
     if signature.unmergeable:
         yield f"  merging no: {signature.unmergeable}"
     else:
         yield "  merging yes: each row gives the same answer alone and in a batch"
-    if model.probe is None:
-        yield f"  no trial input fits, so there is no speed or example: {model.probe_failure}"
+    if (probe := model.findings.probe) is None:
+        yield f"  no trial input fits, so there is no speed or example: {model.findings.probe_failure}"
         return
-    yield from _speeds(model, model.probe)
-    yield "\n" + _curl(model, model.probe)
+    yield from _speeds(model, probe)
+    yield "\n" + _curl(model, probe)
 
 
 def _speeds(model: Model, probe: Probe) -> Iterator[str]:
@@ -53,7 +53,7 @@ def _speeds(model: Model, probe: Probe) -> Iterator[str]:
     for rows in BATCH_SIZES if has_rows else (1,):
         try:
             seconds = seconds_per_run(model.session, list(model.signature.outputs), probe.inputs(rows))
-        except BadInput:
+        except RanvierError:
             return
         yield f"  speed   batch of {rows}: {seconds * 1e3:.3f} ms a run, {rows / seconds:,.0f} rows/s on one thread"
 
@@ -63,7 +63,7 @@ def _curl(model: Model, probe: Probe) -> str:
     entries = []
     for name, array in probe.inputs(1).items():
         entry = encode({"name": name, "datatype": DATATYPES[array.dtype], "shape": array.shape}).decode()
-        values = (array.astype(np.float64).round(2) if array.dtype.kind == "f" else array).ravel().tolist()
+        values = (array.astype(np.float64).round(2) if kind_of(array.dtype) == "f" else array).ravel().tolist()
         data = shlex.quote(encode(values).decode()[1:-1])
         if array.size > LONGEST_LISTED:
             data = f'"$(yes {shlex.quote(encode(values[0]).decode())} | head -n {array.size} | paste -sd, -)"'

@@ -11,7 +11,7 @@ import numpy as np
 import simdjson
 
 from ranvier.errors import BadInput
-from ranvier.runtime.signature import DATATYPES, MOST_DIMENSIONS, Array, Shape
+from ranvier.runtime.signature import DATATYPES, MOST_DIMENSIONS, Array, Shape, kind_of
 
 _PIECE_BYTES = 1 << 18  # of a long list: the parser takes ten times a text's size, and holds the GIL throughout
 _WIDEST: dict[str, Any] = {"f": ("d", np.float64), "i": ("i", np.int64), "u": ("u", np.uint64)}  # by NumPy's kind
@@ -33,7 +33,7 @@ def read_array(text: bytes, dtype: np.dtype[Any], *, may_be_null: bool = True) -
 
     `null` is NaN among floats, and nothing else is converted.
     """
-    if dtype.kind in _WIDEST and text.find(b"[", 1) < 0:
+    if kind_of(dtype) in _WIDEST and text.find(b"[", 1) < 0:
         try:
             if len(text) <= _PIECE_BYTES:
                 return _read_numbers(_per_thread.parser.parse(text), dtype)
@@ -59,12 +59,12 @@ def read_array(text: bytes, dtype: np.dtype[Any], *, may_be_null: bool = True) -
 def read_flat_lists(texts: Sequence[msgspec.Raw], lengths: list[int], dtype: np.dtype[Any]) -> Array | None:
     """Many short arrays end to end, in one call. None unless each is flat, of its length, and holds no `null`."""
     try:
-        lists = _FLAT_LISTS[dtype.kind].decode(b"[%b]" % b",".join(texts))
+        lists = _FLAT_LISTS[kind_of(dtype)].decode(b"[%b]" % b",".join(texts))
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
     if list(map(len, lists)) != lengths:
         return None
-    return np.fromiter(chain.from_iterable(lists), np.float64 if dtype.kind == "f" else object)
+    return np.fromiter(chain.from_iterable(lists), np.float64 if kind_of(dtype) == "f" else object)
 
 
 @np.errstate(over="raise")
@@ -72,7 +72,7 @@ def narrow(array: Array, dtype: np.dtype[Any]) -> Array:
     """Casts, but refuses a number that would change by more than rounding."""
     try:
         narrowed = array.astype(dtype, copy=False)
-        if narrowed is array or dtype.kind not in "iu" or np.array_equal(narrowed, array):
+        if narrowed is array or kind_of(dtype) not in "iu" or np.array_equal(narrowed, array):
             return narrowed
     except (FloatingPointError, OverflowError):
         pass
@@ -80,7 +80,7 @@ def narrow(array: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _read_numbers(values: Any, dtype: np.dtype[Any]) -> Array:
-    buffer_type, widest = _WIDEST[dtype.kind]
+    buffer_type, widest = _WIDEST[kind_of(dtype)]
     return np.frombuffer(values.as_buffer(of_type=buffer_type), widest)
 
 
@@ -111,17 +111,21 @@ def _read_one_by_one(values: Any, depth: int, dtype: np.dtype[Any], may_be_null:
     items = values.as_list()
     for _ in range(depth - 1):
         items = [item for row in items for item in row]
-    if dtype.kind in "iu":
+    if kind_of(dtype) in "iu":
         items = [int(item) if type(item) is float and item.is_integer() else item for item in items]
-    allowed = {_PYTHON_TYPES[dtype.kind]}
-    if dtype.kind == "f":
+    allowed = {_PYTHON_TYPES[kind_of(dtype)]}
+    if kind_of(dtype) == "f":
         allowed |= {int, type(None)} if may_be_null else {int}
     for index, item in enumerate(items):
         if type(item) not in allowed:
             found = "null" if item is None else _TYPE_NAMES.get(type(item), "an object")
             raise BadInput(f"element {index} is {found}; expected {_expectation(dtype)}")
-    return np.array(items, np.float64 if dtype.kind == "f" else object)
+    return np.array(items, np.float64 if kind_of(dtype) == "f" else object)
 
 
 def _expectation(dtype: np.dtype[Any]) -> str:
-    return "a whole number" if dtype.kind in "iu" else {"f": "a number", "b": "a boolean", "O": "a string"}[dtype.kind]
+    return (
+        "a whole number"
+        if kind_of(dtype) in "iu"
+        else {"f": "a number", "b": "a boolean", "O": "a string"}[kind_of(dtype)]
+    )

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from ranvier.errors import BadInput, TooLarge
-from ranvier.runtime.signature import Array
+from ranvier.runtime.signature import DTYPES, Array
 
 Value = TypeVar("Value")
 
@@ -94,7 +94,7 @@ def encode_arrays(arrays: list[Array]) -> list[bytes]:
 
 
 def _as_list(array: Array) -> Any:
-    return array.tolist()
+    return array.astype(np.float32).tolist() if array.dtype == DTYPES["BF16"] else array.tolist()
 
 
 def _sliced(value: Any) -> Any:

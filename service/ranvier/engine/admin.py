@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ranvier.engine.catalogue import Catalogue
 from ranvier.engine.served import Served
 from ranvier.engine.watcher import Watcher
 from ranvier.errors import BadInput
-from ranvier.runtime.repository import Deployment
+from ranvier.runtime.deployment import Deployment
 from ranvier.runtime.routing import Routing
 
 
@@ -22,6 +23,8 @@ class Admin:
         deployment = await self._current(name)
         if not deployment.routing.loaded:
             deployment = await self._save(name, deployment.routing.model_copy(update={"loaded": True}))
+        elif deployment.failures:  # perhaps for want of memory
+            deployment = await self._current(name, retry=True)
         newest = str(max(deployment.source.versions))
         if failure := deployment.failures.get("") or deployment.failures.get(newest):
             raise BadInput(f"cannot load version {newest} of '{name}': {failure}")
@@ -54,13 +57,26 @@ class Admin:
             raise BadInput(f"model '{name}' has no earlier version to roll back to")
         return await self.reroute(name, Routing(traffic={str(max(earlier)): 100}))
 
-    async def _current(self, name: str) -> Deployment[Served]:
-        await self.watcher.settle()  # its files may have been copied in a moment ago
+    async def _current(self, name: str, *, retry: bool = False) -> Deployment[Served]:
+        await self.watcher.settle(name, retry=retry)  # its files may have been copied in a moment ago
         return self.catalogue.deployment(name)
 
     async def _save(self, name: str, routing: Routing) -> Deployment[Served]:
-        try:
-            routing.write(self.catalogue.deployment(name).source.routing_file)
-        except OSError as error:
-            raise BadInput(f"cannot write the routing of '{name}': {error.strerror}") from None
-        return await self._current(name)
+        """Raises unless the routing is then in force, and leaves no change behind that is not."""
+        before = self.catalogue.deployment(name)
+        _write(name, routing, before.source.routing_file)
+        after = await self._current(name)
+        if after.routing == routing:
+            return after
+        if failure := after.failures.get(""):
+            _write(name, before.routing, before.source.routing_file)
+        raise BadInput(
+            f"the routing of '{name}' is not in force: {failure or 'its file has changed again, or is unread'}"
+        )
+
+
+def _write(name: str, routing: Routing, file: Path) -> None:
+    try:
+        routing.write(file)
+    except OSError as error:
+        raise BadInput(f"cannot write the routing of '{name}': {error.strerror}") from None

@@ -11,7 +11,9 @@ from ranvier.engine.comparison import Comparison
 from ranvier.engine.offload import Offloader
 from ranvier.engine.served import Served
 from ranvier.engine.work import Outputs, Work
-from ranvier.errors import Unavailable
+from ranvier.errors import DeviceFault, Unavailable
+
+SMALL_REPLY_SECONDS = 2e-5  # what is written this quickly is too small to count against the memory budget
 
 
 def attempt_all(offloader: Offloader, share: Share[Any], works: Sequence[Work]) -> None:
@@ -30,17 +32,27 @@ class _Attempt(Group):
     def is_gone(self) -> bool:
         return self._is_halved or Group.is_gone(self)
 
+    def hold(self, size: int) -> None:
+        """Until the last of the calls that are still waiting is over."""
+        if calls := [call for call in self.calls if not call.gone]:
+            held = sum([call.answer_bytes for call in calls])
+            calls[-1].tracker.budget.take_for_answers(size, held, sum([call.bytes_held for call in calls]))
+            calls[-1].answer_bytes += size
+
     def write(self, outputs: Outputs) -> None:
         work = self._work
-        step, then = partial(work.write, outputs), partial(self._send, outputs)
-        self._offloader.run(work.writing_seconds(outputs), self, step, then, is_late=True)
+        if (seconds := work.writing_seconds(outputs)) > SMALL_REPLY_SECONDS:
+            self.hold(work.reply_bytes(outputs))
+        self._offloader.run(seconds, self, partial(work.write, outputs), partial(self._send, outputs), is_late=True)
 
     def fail(self, error: Exception) -> None:
         """Several calls try again in halves, until the one at fault stands alone."""
-        if self.size == 1:
+        if self.size == 1 or isinstance(error, DeviceFault | Unavailable):
             super().fail(error)
         elif not self.is_gone():
             self._is_halved, work = True, self._work
+            for call in self.calls:
+                call.forget_answer()
             again = partial(attempt_all, self._offloader, self._share)
             self._offloader.run(work.reading_seconds, Group(self.calls), work.halves, again, is_late=True)
 

@@ -5,6 +5,7 @@ import logging
 import math
 import re
 import secrets
+import signal
 import traceback
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -15,7 +16,7 @@ from msgspec import Struct, field
 
 from ranvier.engine.budget import MemoryBudget
 from ranvier.engine.served import Served
-from ranvier.errors import DeadlinePassed, Internal, RanvierError, Unavailable
+from ranvier.errors import DeadlinePassed, DeviceLost, Internal, RanvierError, RunFault, Unavailable
 from ranvier.monitoring.metrics import ServerMetrics
 from ranvier.monitoring.record import RequestRecord
 from ranvier.settings import Settings
@@ -43,7 +44,8 @@ class Call(Struct, kw_only=True, eq=False, gc=False):
     body: bytes = b""
     body_coding: bytes | None = None
     reply_coding: bytes | None = None
-    bytes_held: int = 0
+    bytes_held: int = 0  # against the memory budget, for its body
+    answer_bytes: int = 0  # and for outputs and replies
     request: Any = None  # the body decoded, where it has to be to learn the model
     served: Served | None = None
 
@@ -67,6 +69,11 @@ class Call(Struct, kw_only=True, eq=False, gc=False):
         """Counts that many bytes against the worker's budget until the call is over."""
         self.tracker.budget.take(size)
         self.bytes_held += size
+
+    def forget_answer(self) -> None:
+        if not self.gone:
+            self.tracker.budget.held -= self.answer_bytes
+            self.answer_bytes = 0
 
     def shorten_timeout(self, seconds: float) -> None:
         self.timeout = min(self.timeout, seconds)
@@ -145,12 +152,14 @@ class CallTracker:
         freed = 0
         for call in calls:
             call.gone = True
-            freed += call.bytes_held
+            freed += call.bytes_held + call.answer_bytes
             if call.timer:
                 call.timer.cancel()
         self.budget.held -= freed
         if calls[0].is_request:
             self._record(calls, group, error)
+        if isinstance(error, RunFault):
+            _report(calls[0], error)
 
     def _record(self, calls: Sequence[Call], group: Group, error: RanvierError | None) -> None:
         """A group's calls came in one turn of the loop, so the first one's time stands for all in the histograms."""
@@ -166,10 +175,16 @@ class CallTracker:
             metrics.run_seconds += group.run_seconds * size
             served.last_used = now
         for observe in self.observers:
-            is_our_fault = isinstance(error, Internal | Unavailable | DeadlinePassed)
+            is_our_fault = isinstance(error, Internal | RunFault | Unavailable | DeadlinePassed)
             name, version = (served.model.name, served.model.version) if served else (None, None)
             times = now, group.queue_seconds, group.run_seconds
             observe(RequestRecord(calls, first.route, first.status, is_our_fault, name, version, *times))
+
+
+def _report(call: Call, fault: RunFault) -> None:
+    log.error("request %s to %s: %s", call.request_id.decode(), call.served and call.served.key, fault)
+    if isinstance(fault, DeviceLost):
+        signal.raise_signal(signal.SIGTERM)  # the worker drains and exits, and the supervisor starts another
 
 
 def _log_fault(call: Call, error: Exception) -> None:

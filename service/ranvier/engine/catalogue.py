@@ -1,13 +1,15 @@
 """Finds the version that should answer a request."""
 
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from ranvier.engine.served import Served
 from ranvier.errors import BadInput, NotFound, Unavailable
-from ranvier.runtime.repository import Deployment, Repository
+from ranvier.runtime.deployment import Deployment
+from ranvier.runtime.repository import Repository
 
 AnyCall = TypeVar("AnyCall")
 
@@ -28,6 +30,10 @@ class Catalogue:
     @property
     def deployments(self) -> dict[str, Deployment[Served]]:
         return self._repository.deployments
+
+    @property
+    def faults(self) -> dict[Path, str]:
+        return self._repository.faults
 
     def loaded(self) -> list[Served]:
         return [served for deployment in self.deployments.values() for served in deployment.versions.values()]

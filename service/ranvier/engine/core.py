@@ -1,9 +1,11 @@
 """The one way from a group of requests to their answers: route, admit, read, run, write, send."""
 
 import asyncio
+import os
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ranvier.engine.attempt import attempt_all
@@ -13,10 +15,14 @@ from ranvier.engine.catalogue import Catalogue
 from ranvier.engine.codings import answer, expand
 from ranvier.engine.offload import Offloader
 from ranvier.engine.served import Served
+from ranvier.engine.trial import load_after_trial
 from ranvier.engine.work import Codec
 from ranvier.errors import RanvierError, SetupError, Unavailable
+from ranvier.runtime.hardware import choose_hardware
+from ranvier.runtime.isolation import Isolator
+from ranvier.runtime.layout import find_sources
+from ranvier.runtime.model import ModelFiles
 from ranvier.runtime.repository import Repository
-from ranvier.runtime.session import choose_hardware
 from ranvier.runtime.turn import Turn
 from ranvier.settings import Settings
 
@@ -25,12 +31,11 @@ MOST_RUNNING_MODELS = 32  # each model runs on one thread at a time, so a slow o
 
 class Engine:
     def __init__(self, settings: Settings, worker: int = 0) -> None:
-        self.settings, self.hardware = settings, choose_hardware(settings, worker)
+        self.settings, self.hardware = settings, choose_hardware(settings, worker, settings.max_run_bytes)
         self.turn, self.offloader, self.budget = Turn(), Offloader(), MemoryBudget(settings.max_buffered_bytes)
         self.tracker, self.is_draining = CallTracker(settings, self.budget), False
-        threads = ThreadPoolExecutor(MOST_RUNNING_MODELS, "ranvier-run")
-        serve = partial(Served, settings=settings, turn=self.turn, threads=threads)
-        self.repository = Repository(settings.models, settings.keep_versions, self.hardware, serve)
+        self._threads, self.isolator = ThreadPoolExecutor(MOST_RUNNING_MODELS, "ranvier-run"), Isolator()
+        self.repository = Repository(settings.models, settings.keep_versions, self._load_version)
         self.catalogue = Catalogue(self.repository)
         self.expand = partial(expand, self.offloader, settings.max_body_bytes)
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds only weak references
@@ -39,19 +44,33 @@ class Engine:
     def is_ready(self) -> bool:
         return not self.is_draining and bool(self.catalogue.loaded())
 
-    def load(self) -> None:
+    def load(self, *, is_restart: bool = False) -> None:
+        """A worker that replaces another starts whatever the files are like, and goes on watching them."""
+        if not is_restart:
+            find_sources(self.settings.models)
+        self.repository.load_all()
+        self.isolator.rest()
+        if not is_restart:
+            self._check_can_serve()
+        self.repository.start_logging()
+
+    def _load_version(self, files: ModelFiles) -> Served:
+        model = load_after_trial(self.isolator, self.settings, self.hardware, files)
+        return Served(model, self.settings, self.turn, self._threads)
+
+    def _check_can_serve(self) -> None:
         """Fails when nothing can be served, or when a file that was asked for by name cannot."""
-        self.repository.sync()
         deployments = self.repository.deployments
-        named = {path.stem for path in self.settings.models if path.is_file()}
+        named = {Path(os.path.abspath(path)) for path in self.settings.models if path.is_file()}
         broken = [(name, deployment.failures) for name, deployment in deployments.items() if not deployment.versions]
         for name, failures in broken:
-            if failures and (name in named or len(broken) == len(deployments)):
+            if failures and (deployments[name].source.path in named or len(broken) == len(deployments)):
                 raise SetupError(f"cannot serve {name}: {next(iter(failures.values()))}")
         if not deployments:
+            for path, fault in self.repository.faults.items():
+                raise SetupError(f"cannot serve {path}: {fault}")
             places = ", ".join(map(str, self.settings.models))
             raise SetupError(f"no model to serve in {places}; expected NAME.onnx or NAME/VERSION/model.onnx")
-        self.repository.log_changes({})
 
     def serve(self, codec: Codec, name: str, version: str | None, calls: list[Any]) -> None:
         """Answers calls to one model."""

@@ -14,20 +14,35 @@ from ranvier.files import write_atomically
 
 Note: TypeAlias = dict[str, Any]
 
+_RETRIES = "retries.json"
+
 
 class WorkerSnapshots:
     def __init__(self, folder: Path | None) -> None:
-        """A lone worker needs no folder."""
+        """Without a folder, nothing is shared or kept."""
         self._folder = folder
 
-    @property
-    def is_shared(self) -> bool:
-        return self._folder is not None
+    def has_served(self) -> bool:
+        """Whether any worker of this server has, so that this one is no longer its start."""
+        return bool(self._read())
 
     def publish(self, note: Note) -> None:
+        self._write(f"{os.getpid()}.json", note)
+
+    def ask_for_retry(self, model: str) -> None:
+        self._write(_RETRIES, self.retries() | {model: monotonic()})
+
+    def retries(self) -> dict[str, float]:
+        """When each model was last asked to be tried again."""
+        if not (self._folder and (self._folder / _RETRIES).exists()):
+            return {}
+        asked: dict[str, float] = orjson.loads((self._folder / _RETRIES).read_bytes())
+        return asked
+
+    def _write(self, name: str, content: Note) -> None:
         if self._folder:
             self._folder.mkdir(mode=0o700, exist_ok=True)  # temporary folders get cleaned under long-lived servers
-            write_atomically(self._folder / f"{os.getpid()}.json", orjson.dumps(note))
+            write_atomically(self._folder / name, orjson.dumps(content))
 
     async def others(self, is_recent: Callable[[Note], bool], patience: float) -> list[Note]:
         """Waits until every living worker's note is recent. A dead one's stays, or counters would fall."""

@@ -24,6 +24,10 @@ class Work(ABC):
     def writing_seconds(self, outputs: Outputs) -> float: ...
 
     @abstractmethod
+    def reply_bytes(self, outputs: Outputs) -> int:
+        """Roughly, for all the calls."""
+
+    @abstractmethod
     def write(self, outputs: Outputs) -> list[bytes]:
         """The body of each call's reply."""
 

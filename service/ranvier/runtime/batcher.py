@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from ranvier.errors import OutOfMemory
 from ranvier.runtime.cost_model import INLINE_SECONDS, CostModel
 from ranvier.runtime.feeder import PartFeeder
 from ranvier.runtime.merging import Outcome, in_parts, join_parts, run_merged
@@ -23,6 +24,7 @@ from ranvier.runtime.turn import Turn
 
 SMALLEST_PART = 50_000  # elements; splitting a request finer would cost more than it saves
 PATIENT_REQUESTS = 64  # this many may always wait, however slow the model
+SMALLEST_COUNTED = 1 << 16  # bytes of outputs; smaller ones are gone within the turn
 WATCH_SECONDS = 0.02  # how often a run on a thread is checked for still being wanted
 
 
@@ -37,6 +39,9 @@ class Owner(Protocol):
         """Whether all are answered or have left, so that nothing more is wanted."""
 
     def fail(self, error: Exception) -> None: ...
+
+    def hold(self, size: int) -> None:
+        """Counts that many bytes of outputs against the memory budget, or raises."""
 
     def watch_deadline(self) -> None:
         """Told when the answer will not come within this turn of the loop."""
@@ -67,6 +72,7 @@ class Batcher:
     ) -> None:
         self._model, self._limits, self._turn, self._threads, self._on_run = model, limits, turn, threads, on_run
         self._queues: dict[Hashable, deque[Job]] = {}  # by merge key; they take turns
+        self._most_unsplit_rows = 1 if model.signature.takes_one_row else limits.rows
         self._costs = CostModel()
         self.waiting = 0  # requests
         self._is_active = False  # a flush is scheduled, or a run is on a thread
@@ -84,20 +90,16 @@ class Batcher:
         if demand.merge_key is None:
             return 0
         within_cache = self._limits.positions / (demand.positions or 1)
-        still_quick = self._costs.inline_elements / (demand.elements or 1)
+        still_quick = self._costs.inline_elements.get(demand.size_class, 0) / (demand.elements or 1)
         return min(self._limits.rows, demand.rows * max(within_cache, still_quick))
 
     def submit(
         self, tensors: Tensors, outputs: tuple[str, ...], owner: Owner, done: Callable[[list[Array]], None]
     ) -> None:
         demand = self._model.signature.demand_of(tensors)
-        if demand.rows > self._limits.rows and demand.merge_key is not None:
-            rows = self._limits.rows
-            if not self._limits.is_strict:
-                rows = max(rows, SMALLEST_PART * demand.rows // max(1, demand.elements))
-            if rows < demand.rows:
-                self.submit_all(in_parts(tensors, rows), outputs, owner, lambda parts: done(join_parts(parts)))
-                return
+        if demand.rows > self._most_unsplit_rows and (rows := self._part_rows(demand)) < demand.rows:
+            self._submit_in_parts(tensors, rows, outputs, owner, done)
+            return
         job = Job(tensors, outputs, demand, owner, done, min(owner.size, demand.rows) or 1, monotonic())
         if queue := self._queues.get(demand.merge_key):
             queue.append(job)
@@ -124,6 +126,18 @@ class Batcher:
         else:
             done([])
 
+    def _part_rows(self, demand: Demand) -> int:
+        """How many rows of one large request run at a time."""
+        if demand.merge_key is None:
+            return 1 if self._model.signature.takes_one_row else demand.rows
+        fewest = 0 if self._limits.is_strict else SMALLEST_PART * demand.rows // max(1, demand.elements)
+        return max(self._limits.rows, fewest)
+
+    def _submit_in_parts(
+        self, tensors: Tensors, rows: int, outputs: tuple[str, ...], owner: Owner, done: Callable[[list[Array]], None]
+    ) -> None:
+        self.submit_all(in_parts(tensors, rows), outputs, owner, lambda parts: done(join_parts(parts)))
+
     def _flush(self) -> None:
         turn_ends = monotonic() + INLINE_SECONDS
         while self._queues:
@@ -135,10 +149,13 @@ class Batcher:
             jobs, elements = self._take()
             if not jobs:
                 continue
-            if elements > self._costs.inline_elements or self._model.has_unbounded_cost:
+            if (
+                elements > self._costs.inline_elements.get(jobs[0].demand.size_class, -1)
+                or self._model.has_unbounded_cost
+            ):
                 self._run_on_thread(jobs, elements, started)
                 return
-            self._deliver(jobs, elements, started, run_merged(self._model.session, jobs))
+            self._deliver(jobs, elements, started, run_merged(self._model, jobs))
         self._is_active = self._is_behind = False
 
     def _take(self) -> tuple[list[Job], int]:
@@ -160,7 +177,8 @@ class Batcher:
     def _run_timed(self, jobs: list[Job], switch: object) -> tuple[list[Outcome], float]:
         """With its processor time, since a thread waits for its core and for the GIL."""
         started = thread_time()
-        outcomes = run_merged(self._model.session, jobs, switch)
+        outcomes = run_merged(self._model, jobs, switch)
+        self._model.session.release_memory()
         return outcomes, thread_time() - started
 
     def _run_on_thread(self, jobs: list[Job], elements: int, started: float) -> None:
@@ -171,7 +189,9 @@ class Batcher:
         run = asyncio.get_running_loop().run_in_executor(self._threads, self._run_timed, jobs, switch)
 
         def resume(_: object) -> None:
-            self._deliver(jobs, elements, started, *run.result())
+            outcomes, cost = run.result()
+            self._deliver(jobs, elements, started, outcomes, cost)
+            outcomes.clear()  # the watch for callers who leave keeps the run a little longer
             self._flush()
 
         run.add_done_callback(resume)
@@ -192,17 +212,30 @@ class Batcher:
             owner = job.owner
             owner.queue_seconds += started - job.queued_at
             owner.run_seconds += seconds
-            if isinstance(outcome, Exception):
-                owner.fail(outcome)
-                continue
-            rows, requests = rows + job.demand.rows, requests + job.requests
             try:
+                if isinstance(outcome, Exception):
+                    self._fail(job, outcome)
+                    continue
+                rows, requests = rows + job.demand.rows, requests + job.requests
+                if (size := sum([array.nbytes for array in outcome])) > SMALLEST_COUNTED:
+                    owner.hold(size)
+                    outcome = [array.copy() for array in outcome]  # or they would count against the next run's memory
                 job.done(outcome)
             except Exception as error:  # one owner's fault must not reach the next
                 owner.fail(error)
-        if requests:  # a failure is quick, and says nothing about the cost
+        if requests:  # a quick failure says nothing about the cost
             self._on_run(rows, seconds)
-            self._costs.learn(requests, elements, cost or seconds, seconds)
+            self._costs.learn(jobs[0].demand.size_class, requests, elements, cost or seconds, seconds)
+        elif seconds > INLINE_SECONDS:
+            self._costs.inline_elements.pop(jobs[0].demand.size_class, None)
+
+    def _fail(self, job: Job, error: Exception) -> None:
+        """Rows that do not fit in memory together may fit apart."""
+        rows = job.demand.rows
+        if isinstance(error, OutOfMemory) and job.demand.merge_key is not None and rows > 1:
+            self._submit_in_parts(job.tensors, (rows + 1) // 2, job.outputs, job.owner, job.done)
+        else:
+            job.owner.fail(error)
 
 
 def _stop_when_unwanted(run: asyncio.Future[tuple[list[Outcome], float]], jobs: list[Job], switch: Any) -> None:

@@ -1,30 +1,70 @@
 """Reads an ONNX file, and edits the graph where its edges do not suit a tensor protocol."""
 
 import copy
-from collections.abc import Sequence
-from pathlib import Path
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
+from ranvier.analysis.graphs import all_nodes, subgraphs
 from ranvier.errors import SetupError
+from ranvier.runtime.layout import ORT_FORMAT
 from ranvier.runtime.signature import ANY_SIZE
+
+LARGEST_MODEL = 2**31 - 1  # bytes, which is protobuf's limit
 
 
 def parse(content: bytes, folder: Path) -> onnx.ModelProto:
+    if content[4:8] == b"ORTM":
+        raise SetupError(ORT_FORMAT)
     try:
         model = onnx.load_model_from_string(content)
-        onnx.load_external_data_for_model(model, str(folder.resolve()))
-    except Exception as error:  # from protobuf, the checker or the file system
+        _load_external_data(model, folder, LARGEST_MODEL - len(content))
+    except (SetupError, MemoryError):
+        raise
+    except Exception as error:  # from protobuf or the file system
         raise SetupError(f"not a complete ONNX model: {error}") from None
     if not model.graph.output:
         raise SetupError("not a complete ONNX model: it has no outputs")
-    if model.ir_version >= 4:  # before that, every initialiser had to be listed as an input too
-        weights = {tensor.name for tensor in model.graph.initializer}
-        set_items(model.graph.input, [value for value in model.graph.input if value.name not in weights])
+    for node in _every_node(model):
+        # Its default, en_US.UTF-8, is missing from slim images.
+        has_locale = any(attribute.name == "locale" for attribute in node.attribute)
+        if node.op_type == "StringNormalizer" and not has_locale and sys.platform == "linux":
+            node.attribute.append(helper.make_attribute("locale", "C.UTF-8"))
     return model
+
+
+def _every_node(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    for part in (model.graph, *model.functions):
+        yield from all_nodes(part)
+
+
+def _load_external_data(model: onnx.ModelProto, folder: Path, room: int) -> None:
+    """onnx's own loader refuses links, which is how Hugging Face's cache and Kubernetes' volumes hold files."""
+    tensors = list(model.graph.initializer)
+    for node in _every_node(model):
+        tensors += [tensor for body in subgraphs(node) for tensor in body.initializer]
+        tensors += [tensor for attribute in node.attribute for tensor in (attribute.t, *attribute.tensors)]
+    for tensor in filter(uses_external_data, tensors):
+        place = ExternalDataInfo(tensor)
+        if PurePath(place.location).is_absolute() or ".." in PurePath(place.location).parts:
+            raise SetupError(f"its external data '{place.location[:100]}' lies outside the model's folder")
+        path, start = folder / place.location, place.offset or 0
+        left = path.stat().st_size - start
+        if not path.is_file() or (size := place.length or left) > left or size < 0:
+            raise OSError(f"{place.location} is cut short")
+        if (room := room - size) < 0:
+            raise SetupError("with its external data, the model is over the limit of 2 GB")
+        with path.open("rb") as file:
+            file.seek(start)
+            tensor.raw_data = file.read(size)
+        tensor.ClearField("external_data")
+        tensor.ClearField("data_location")
 
 
 def unzip_maps(model: onnx.ModelProto) -> dict[str, list[str]]:
@@ -48,22 +88,47 @@ def unzip_maps(model: onnx.ModelProto) -> dict[str, list[str]]:
 
 def reshape_edge(model: onnx.ModelProto, name: str, outer: Sequence[int], inner: Sequence[int]) -> None:
     """Makes the input or output that the graph has in shape `inner` appear to callers in shape `outer`."""
-    graph = model.graph
+
+    def reshape(source: str, result: str) -> list[onnx.NodeProto]:
+        # In a Reshape, 0 copies that dimension from the source; one other may be left to work out.
+        before, after = (outer, inner) if source == name else (inner, outer)
+        sizes = [0 if axis == 0 and size == ANY_SIZE == before[0] else size for axis, size in enumerate(after)]
+        constant = numpy_helper.from_array(np.array(sizes, np.int64))
+        return [
+            helper.make_node("Constant", [], [f"{name}/shape"], value=constant),
+            helper.make_node("Reshape", [source, f"{name}/shape"], [result]),
+        ]
+
+    edge, stated = wrap_edge(model, name, reshape), [None if size == ANY_SIZE else size for size in outer]
+    edge.type.CopyFrom(helper.make_tensor_type_proto(edge.type.tensor_type.elem_type, stated))
+
+
+def wrap_edge(model: onnx.ModelProto, name: str, nodes: Callable[[str, str], list[onnx.NodeProto]]) -> Any:
+    """Puts nodes between an input or output and the graph, and returns its declaration.
+
+    `nodes` takes the names of their source and their result.
+    """
+    graph, hidden = model.graph, f"{name}/inner"
+    while any(hidden in node.output for node in graph.node):
+        hidden += "/inner"
     is_input = any(value.name == name for value in graph.input)
-    hidden, target = f"{name}/inner", f"{name}/shape"
+    _rename(graph, name, hidden)
+    for node in reversed(nodes(name, hidden)) if is_input else nodes(hidden, name):
+        graph.node.insert(0 if is_input else len(graph.node), node)
+    return next(value for value in (*graph.input, *graph.output) if value.name == name)
+
+
+def _rename(graph: onnx.GraphProto, old: str, new: str) -> None:
+    """In branches and loops too, which read the tensors around them by name."""
+    set_items(graph.value_info, [value for value in graph.value_info if value.name != old])
     for node in graph.node:
         for names in (node.input, node.output):
-            names[:] = [hidden if used == name else used for used in names]
-    # In a Reshape, 0 copies that dimension from the source; one other may be left to work out.
-    source, result = (outer, inner) if is_input else (inner, outer)
-    sizes = [0 if axis == 0 and size == ANY_SIZE == source[0] else size for axis, size in enumerate(result)]
-    constant = helper.make_node("Constant", [], [target], value=numpy_helper.from_array(np.array(sizes, np.int64)))
-    reshape = helper.make_node("Reshape", [name if is_input else hidden, target], [hidden if is_input else name])
-    set_items(graph.node, [constant, reshape, *graph.node] if is_input else [*graph.node, constant, reshape])
-    edge = next(value for value in (*graph.input, *graph.output) if value.name == name)
-    stated = [None if size == ANY_SIZE else size for size in outer]
-    edge.type.CopyFrom(helper.make_tensor_type_proto(edge.type.tensor_type.elem_type, stated))
-    set_items(graph.value_info, [value for value in graph.value_info if value.name != name])
+            names[:] = [new if name == old else name for name in names]
+        for body in subgraphs(node):
+            if all(value.name != old for value in (*body.input, *body.initializer)):
+                _rename(body, old, new)
+                for value in body.output:
+                    value.name = new if value.name == old else value.name
 
 
 def set_items(repeated: Any, items: Sequence[Any]) -> None:

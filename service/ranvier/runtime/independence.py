@@ -1,111 +1,96 @@
-"""Decides whether rows of different requests may share a run.
+"""Decides whether rows of different requests may share a run. Any doubt means no.
 
-A dynamic first dimension proves nothing: a model may take a mean over its batch, or choose a scale from it.
-Comparing outputs is not enough either, since such a step may matter only for values that no probe holds.
-So every tensor inside the graph is compared, alone and in company. Any doubt means no.
+A dynamic first dimension proves nothing: a model may take a mean over its batch, or choose a scale from it. So every
+operator must be known to keep rows apart, and trial batches must then bear that out.
 """
 
-import copy
-from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import onnx
-import onnx.inliner
 
-from ranvier.errors import RanvierError
-from ranvier.runtime.probes import Probe, agree, row_of
-from ranvier.runtime.session import Hardware, Session
-from ranvier.runtime.signature import ANY_SIZE, Array, Signature
+from ranvier.analysis.counts import Doubt
+from ranvier.analysis.graphs import inlined
+from ranvier.analysis.rows import Holds, RowFollower, Rows
+from ranvier.errors import OutOfMemory, RanvierError
+from ranvier.runtime.probes import Probe, agree, fits, row_of
+from ranvier.runtime.session import Session
+from ranvier.runtime.signature import ANY_SIZE, Signature
+from ranvier.runtime.tracing import Tracer, trace_body
 
-_TRACED_ROWS = 3
-_LARGEST_TRACED_BYTES = 512 << 20
-_DOUBTFUL_OPERATORS = {
-    "quantises by the range of the whole batch": ("DynamicQuantize",),
-    "draws random numbers": ("Random", "Bernoulli", "Multinomial"),
-    "branches or loops on its data": ("If", "Loop", "Scan", "Sequence", "SplitToSequence", "Optional"),
-    "has a shape that depends on its data": (
-        *("NonZero", "Unique", "Compress", "NonMaxSuppression", "StringSplit", "StringNormalizer", "Tokenizer"),
-    ),
-}
+TRACED_ROWS = (1, 2, 3)
+UNRELATED_SIZES = ((7, 11), (37, 53), (227, 229))  # for open dimensions: primes, so that no reshape fits both by luck
+LARGE_ROW = 20_000  # elements; such rows get smaller trial batches
+LARGEST_TRACED_BYTES = 512 << 20
 
 
-def why_unmergeable(graph: onnx.ModelProto, session: Session, probe: Probe) -> str | None:
+def why_no_batch(model: onnx.ModelProto, signature: Signature) -> str | None:
+    """What the inputs' own shapes have against merging."""
+    named = {value.name: [size.dim_param for size in value.type.tensor_type.shape.dim] for value in model.graph.input}
+    batch_names = {sizes[0] for sizes in named.values() if sizes} - {""}
+    for name, spec in signature.inputs.items():
+        if not spec.shape:
+            return f"input '{name}' has no batch dimension"
+        if spec.shape[0] != ANY_SIZE:
+            axes = [axis for axis, size in enumerate(named[name]) if size in batch_names]
+            fixed = f"the first dimension of input '{name}' is fixed at {spec.shape[0]}"
+            return f"{fixed}, and its batch is on axis {axes[0]}" if axes else fixed
+    return None if signature.inputs else "the model has no inputs"
+
+
+def why_unmergeable(model: onnx.ModelProto, session: Session, probe: Probe) -> str | None:
     """The first reason found, or None when rows are independent."""
+    if model.ByteSize() > LARGEST_TRACED_BYTES:
+        return "the model is too large to check"
     try:
-        return next(_reasons(graph, session, probe), None)
+        probes = _at_unrelated_sizes(session, probe)
+        _follow_rows(inlined(model), probes or [probe], has_varied_sizes=bool(probes))
+        for each in probes or [probe]:
+            _compare_outputs(session, each)
+    except Doubt as doubt:
+        return str(doubt)
     except RanvierError as error:
         return f"a trial batch failed: {error}"
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return "the graph has a form that the check does not know"
+    return None
 
 
-def _reasons(graph: onnx.ModelProto, session: Session, probe: Probe) -> Iterator[str]:
-    yield from _from_signature(probe.signature)
-    if graph.ByteSize() > _LARGEST_TRACED_BYTES:
-        yield "the model is too large to check"
-    graph = onnx.inliner.inline_local_functions(graph) if graph.functions else copy.deepcopy(graph)
-    for node in graph.graph.node:
-        for reason, prefixes in _DOUBTFUL_OPERATORS.items():
-            if node.op_type.startswith(prefixes):
-                yield f"{node.op_type} {reason}"
-    yield from _from_inner_tensors(graph, probe)
-    yield from _from_outputs(session, probe)
+def _at_unrelated_sizes(session: Session, probe: Probe) -> list[Probe]:
+    """Empty if the model leaves sizes open, and yet takes only some."""
+    if not probe.signature.has_open_sizes:
+        return [probe]
+    for sizes in UNRELATED_SIZES:
+        probes = [replace(probe, free_size=size) for size in sizes]
+        if all(fits(session, each) for each in probes):
+            return probes
+    return []
 
 
-def _from_signature(signature: Signature) -> Iterator[str]:
-    if not signature.inputs:
-        yield "the model has no inputs"
-    for spec in signature.inputs.values():
-        if not spec.shape:
-            yield f"input '{spec.name}' has no batch dimension"
-        elif spec.shape[0] != ANY_SIZE:
-            yield f"the first dimension of input '{spec.name}' is fixed at {spec.shape[0]}"
+def _follow_rows(model: onnx.ModelProto, probes: list[Probe], *, has_varied_sizes: bool) -> None:
+    opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
+    tracer = Tracer(model)
+    for probe in probes:
+        traces = {rows: tracer.trace(probe.inputs(rows)) for rows in TRACED_ROWS}
+        follower = RowFollower(traces, opset, partial(trace_body, model), has_varied_sizes)
+        follower.rows.update(dict.fromkeys(probe.signature.inputs, Rows(0)))
+        follower.follow(model.graph)
+        for name in probe.signature.outputs:
+            if follower.rows.get(name) not in (Rows(0), Rows(0, holds=Holds.FILLER)):
+                raise Doubt(f"output '{name}' does not have one row for each input row")
 
 
-def _from_inner_tensors(graph: onnx.ModelProto, probe: Probe) -> Iterator[str]:
-    nodes = graph.graph.node
-    names = [name for node in nodes for name in node.output if name]
-    exposed = {value.name for value in graph.graph.output}
-    graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in exposed)
-    traced = Session(graph, Hardware(), optimise=False)
-    batch = probe.inputs(_TRACED_ROWS)
-    together = {**batch, **dict(zip(names, traced.run(names, batch), strict=True))}
-    for row in (0, _TRACED_ROWS - 1):
-        single = row_of(batch, row)
-        alone = {**single, **dict(zip(names, traced.run(names, single), strict=True))}
-        with_rows = {name for name in alone if np.shape(alone[name]) != np.shape(together[name])}
-        from_data = set(batch)  # as opposed to constants and arithmetic on shapes
-        for node in nodes:
-            if node.op_type not in ("Shape", "Size") and from_data.intersection(node.input):
-                from_data.update(node.output)
-            for name in filter(None, node.output):
-                if name in from_data and name not in with_rows:
-                    yield f"{node.op_type} combines all the rows into '{name}'"
-                is_size_arithmetic = name not in from_data and alone[name].dtype.kind in "iu"
-                if not is_size_arithmetic and not _is_part_of(alone[name], together[name], row):
-                    yield f"{node.op_type} gives a row another '{name}' in a batch than alone"
-
-
-def _is_part_of(alone: Array, together: Array, row: int) -> bool:
-    if alone.shape == together.shape:
-        return agree(alone, together)
-    axes = [axis for axis, (one, many) in enumerate(zip(alone.shape, together.shape, strict=False)) if one != many]
-    if alone.ndim != together.ndim or len(axes) != 1 or together.size != _TRACED_ROWS * alone.size:
-        return False
-    # Where the batch has been folded into another dimension, its rows lie in blocks or take turns.
-    block = np.split(together, _TRACED_ROWS, axis=axes[0])[row]
-    turns = together.take(np.arange(row, together.shape[axes[0]], _TRACED_ROWS), axis=axes[0])
-    return agree(alone, block, 1e-3) or agree(alone, turns, 1e-3)
-
-
-def _from_outputs(session: Session, probe: Probe) -> Iterator[str]:
-    """On the optimised session that will serve, in a small batch and a large one."""
+def _compare_outputs(session: Session, probe: Probe) -> None:
+    """On the optimised session that will serve."""
     names = list(probe.signature.outputs)
-    row_elements = sum(array.size for array in probe.inputs(1).values())
-    for rows in (2, 67 if row_elements < 20_000 else 5):
+    is_large = sum(array.size for array in probe.inputs(1).values()) > LARGE_ROW
+    for rows in (2, 5) if is_large else (2, 5, 67):
         batch = probe.inputs(rows)
-        together = session.run(names, batch)
-        for row in {0, 1, rows // 2, rows - 1}:
+        try:
+            together = session.run(names, batch)
+        except OutOfMemory:
+            return  # a batch that large would be run in parts
+        for row in {0, rows // 2, rows - 1}:
             for name, alone, merged in zip(names, session.run(names, row_of(batch, row)), together, strict=True):
-                if merged.shape[:1] != (rows,) or alone.shape[:1] != (1,):
-                    yield f"output '{name}' does not have one row for each input row"
-                if not agree(alone, merged[row : row + 1]):
-                    yield f"output '{name}' differs between a row alone and in a batch of {rows}"
+                if len(merged) != rows or not agree(alone, merged[row : row + 1]):
+                    raise Doubt(f"output '{name}' differs between a row alone and in a batch of {rows}")

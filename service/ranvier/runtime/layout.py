@@ -1,12 +1,15 @@
 """Finds models on disk: in Triton's layout, `<repository>/<name>/<version>/model.onnx`, or as single files."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from ranvier.errors import SetupError
+
+ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which hides its graph; serve the .onnx file that it came from"
 
 Stamp: TypeAlias = tuple[tuple[str, int, int, int], ...]  # changes whenever any of the files does
 
@@ -22,42 +25,89 @@ class Source:
 
     @property
     def is_single_file(self) -> bool:
-        return self.path.suffix.lower() == ".onnx" and not self.path.is_dir()
+        return self.path.suffix.lower() == ".onnx" and not os.path.isdir(self.path)
 
     @property
     def routing_file(self) -> Path:
         return self.path.with_suffix(".routing.json") if self.is_single_file else self.path / "routing.json"
 
 
+@dataclass
+class Scan:
+    sources: dict[str, Source] = field(default_factory=dict)
+    faults: dict[Path, str] = field(default_factory=dict)  # entries that are no model; each affects only itself
+
+
 def find_sources(paths: Iterable[Path]) -> dict[str, Source]:
-    sources: dict[str, Source] = {}
+    """Raises for a fault in the paths themselves, but not for one in a repository's entries."""
+    roots = [Path(os.path.abspath(path)) for path in paths]
+    found = scan(roots)
+    for root in roots:
+        if root in found.faults:
+            raise SetupError(f"cannot serve {root}: {found.faults[root]}")
+    return found.sources
+
+
+def scan(paths: Iterable[Path], serving: Container[Path] = ()) -> Scan:
+    """Of two entries with one name, the one that is already serving keeps it, or else a folder, or else the first."""
+    found, roots = Scan(), dict.fromkeys(Path(os.path.abspath(path)) for path in paths)
+    named = [pair for root in roots for pair in _sources_in(root, found.faults)]
+    stems = Counter(name for name, source in named if source.path in roots)
+    for name, source in sorted(named, key=lambda pair: (pair[1].path not in serving, pair[1].is_single_file)):
+        if stems[name] > 1 and source.path in roots and source.is_single_file:
+            name = _name_by_folder(source.path)
+        if (first := found.sources.setdefault(name, source)).path != source.path:
+            found.faults[source.path] = (
+                f"two models are named '{name}': this and {first.path.name} in {first.path.parent.name}"
+            )
+    return found
+
+
+def _name_by_folder(file: Path) -> str:
+    """Exporters call every file model.onnx, and often put it in a folder called onnx or by a number."""
+    folder = next((up.name for up in file.parents if up.name != "onnx" and not up.name.isdigit()), "")
+    return folder if file.stem == "model" else f"{folder}-{file.stem}"
+
+
+def _sources_in(root: Path, faults: dict[Path, str]) -> Iterator[tuple[str, Source]]:
+    if not os.path.exists(root):
+        faults[root] = "it does not exist"
+    elif os.path.isfile(root) and root.suffix.lower() not in (".onnx", ".ort"):
+        faults[root] = "it is neither an .onnx file nor a repository folder"
+    try:
+        is_repository = os.path.isdir(root) and not _is_model_folder(root)
+        paths = list(map(Path, _entries(root))) if is_repository else [] if root in faults else [root]
+    except OSError as error:
+        faults[root], paths = f"cannot read it: {error.strerror}", []
     for path in paths:
-        for name, source in _sources_in(Path(os.path.abspath(path))):
-            if name in sources and sources[name].path != source.path:
-                raise SetupError(f"two models are named '{name}': {sources[name].path} and {source.path}")
-            sources[name] = source
-    return sources
+        try:
+            if os.path.isdir(path) and (source := _model_folder(path)).versions:
+                yield _checked(path.name), source
+            elif path.suffix.lower() == ".onnx" and not os.path.isdir(path):
+                yield _checked(path.stem), _single_file(path)
+            elif path.suffix.lower() == ".ort" and (path == root or not os.path.exists(path.with_suffix(".onnx"))):
+                faults[path] = ORT_FORMAT
+        except UnicodeError:
+            faults[path] = "its name is not UTF-8"
+        except (OSError, RecursionError) as error:
+            faults[path] = f"cannot read it: {getattr(error, 'strerror', error)}"
 
 
-def _sources_in(path: Path) -> Iterator[tuple[str, Source]]:
-    if not path.exists():
-        raise SetupError(f"{path} does not exist")
-    if path.is_file():
-        if path.suffix.lower() != ".onnx":
-            raise SetupError(f"{path} is neither an .onnx file nor a repository folder")
-        yield path.stem, _single_file(path)
-        return
-    entries = _entries(path)
-    if any(_is_version(entry) and Path(entry, "model.onnx").is_file() for entry in entries):
-        yield path.name, _model_folder(path)  # one model's folder, rather than a repository
-        return
-    for entry in entries:
-        if entry.is_dir():
-            source = _model_folder(Path(entry))
-            if source.versions:
-                yield entry.name, source
-        elif entry.name.lower().endswith(".onnx"):
-            yield Path(entry).stem, _single_file(Path(entry))
+def _checked(name: str) -> str:
+    return name.encode().decode()
+
+
+def _is_model_folder(folder: Path) -> bool:
+    """As opposed to a repository. It goes by most of the entries, so that one stray folder does not decide."""
+
+    def holds_model(entry: os.DirEntry[str]) -> bool:
+        return _is_version(entry) and any(os.path.isfile(Path(entry, name)) for name in ("model.onnx", "model.ort"))
+
+    entries = _entries(folder)
+    if not (versions := sum(map(holds_model, entries))):
+        return False
+    models = sum(any(map(holds_model, _entries(entry))) for entry in entries if os.path.isdir(entry))
+    return versions >= models
 
 
 def _single_file(path: Path) -> Source:
@@ -71,19 +121,20 @@ def _single_file(path: Path) -> Source:
 def _model_folder(folder: Path) -> Source:
     entries = _entries(folder)
     versions = {int(entry.name): (Path(entry), _stamp(_files_below(entry))) for entry in entries if _is_version(entry)}
-    files = [entry for entry in entries if entry.is_file()]
+    files = list(filter(os.path.isfile, entries))
     config = _stamp(entry for entry in files if entry.name.endswith((".pbtxt", ".txt")))  # with its label files
     return Source(folder, versions, config, _stamp(entry for entry in files if entry.name == "routing.json"))
 
 
 def _is_version(entry: os.DirEntry[str]) -> bool:
-    return entry.name.isascii() and entry.name.isdigit() and entry.is_dir()
+    return entry.name.isascii() and entry.name.isdigit() and os.path.isdir(entry)
 
 
 def _entries(folder: os.PathLike[str]) -> list[os.DirEntry[str]]:
     """Hidden names are work in progress. A folder that is closed to us, such as lost+found, holds nothing."""
     try:
-        return sorted((entry for entry in os.scandir(folder) if entry.name[0] != "."), key=lambda entry: entry.name)
+        with os.scandir(folder) as entries:
+            return sorted((entry for entry in entries if entry.name[0] != "."), key=lambda entry: entry.name)
     except PermissionError:
         return []
 
@@ -94,5 +145,5 @@ def _files_below(folder: os.DirEntry[str]) -> Iterator[os.DirEntry[str]]:
 
 
 def _stamp(entries: Iterable[os.DirEntry[str]]) -> Stamp:
-    statuses = ((entry.name, entry.stat()) for entry in entries if entry.is_file())
+    statuses = ((entry.name, entry.stat()) for entry in entries if os.path.isfile(entry))
     return tuple((name, status.st_ino, status.st_size, status.st_ctime_ns) for name, status in statuses)

@@ -5,7 +5,8 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from ranvier.runtime.session import Session
+from ranvier.errors import BadInput, DeviceFault
+from ranvier.runtime.model import Model
 from ranvier.runtime.signature import Array, Demand, Tensors
 
 Outcome: TypeAlias = list[Array] | Exception
@@ -17,25 +18,28 @@ class Mergeable(Protocol):
     demand: Demand
 
 
-def run_merged(session: Session, jobs: Sequence[Mergeable], switch: object = None) -> list[Outcome]:
+def run_merged(model: Model, jobs: Sequence[Mergeable], switch: object = None) -> list[Outcome]:
     """One outcome for each job. A failed run is retried in halves, until the fault stands alone."""
     try:
-        if len(jobs) == 1:
-            return [session.run(jobs[0].outputs, jobs[0].tensors, switch)]
-        return _run_together(session, jobs, switch)
+        if len(jobs) == 1 and not (model.pads_batches and jobs[0].demand.merge_key is not None):
+            return [model.session.run(jobs[0].outputs, jobs[0].tensors, switch)]
+        return _run_together(model, jobs, switch)
     except Exception as error:
-        if len(jobs) == 1:
-            return [error.with_traceback(None)]
+        if len(jobs) == 1 or isinstance(error, DeviceFault):
+            return [error.with_traceback(None)] * len(jobs)
     middle = len(jobs) // 2
-    return run_merged(session, jobs[:middle], switch) + run_merged(session, jobs[middle:], switch)
+    return run_merged(model, jobs[:middle], switch) + run_merged(model, jobs[middle:], switch)
 
 
-def _run_together(session: Session, jobs: Sequence[Mergeable], switch: object) -> list[Outcome]:
+def _run_together(model: Model, jobs: Sequence[Mergeable], switch: object) -> list[Outcome]:
     """ONNX Runtime computes the whole graph whichever outputs are fetched, so fetching everyone's costs nothing."""
     names = list({name for job in jobs for name in job.outputs})
-    merged = {name: np.concatenate([job.tensors[name] for job in jobs]) for name in jobs[0].tensors}
-    outputs = session.run(names, merged, switch)
     rows = [job.demand.rows for job in jobs]
+    merged = {name: np.concatenate([job.tensors[name] for job in jobs]) for name in jobs[0].tensors}
+    if model.pads_batches:  # up to a power of two, with copies of the last row
+        rows.append((1 << (sum(rows) - 1).bit_length()) - sum(rows))
+        merged = {name: np.concatenate([x, x[-1:].repeat(rows[-1], axis=0)]) for name, x in merged.items()}
+    outputs = model.session.run(names, merged, switch)
     parts = {name: split_rows(output, rows) for name, output in zip(names, outputs, strict=True)}
     return [[parts[name][index] for name in job.outputs] for index, job in enumerate(jobs)]
 
@@ -57,4 +61,9 @@ def in_parts(tensors: Tensors, rows: int) -> list[Tensors]:
 
 
 def join_parts(parts: list[list[Array]]) -> list[Array]:
-    return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    try:
+        return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    except ValueError:
+        raise BadInput(
+            "the rows' outputs differ in shape, so they cannot be one tensor; send a row at a time"
+        ) from None

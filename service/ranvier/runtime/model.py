@@ -1,19 +1,30 @@
 """One version of one model, loaded, checked and warm."""
 
 import hashlib
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from ranvier.analysis.cost import has_unbounded_cost
 from ranvier.errors import BadInput, SetupError
 from ranvier.manifest import Manifest, Sample, read_record
 from ranvier.runtime import graph
-from ranvier.runtime.independence import why_unmergeable
-from ranvier.runtime.probes import Probe, find_probe
-from ranvier.runtime.session import Hardware, Session
-from ranvier.runtime.signature import DTYPES, Signature
-from ranvier.runtime.triton_config import TritonConfig
+from ranvier.runtime.examination import Findings, examine
+from ranvier.runtime.layout import ORT_FORMAT
+from ranvier.runtime.session import CUDA, Hardware, Session
+from ranvier.runtime.signature import DTYPES, Signature, kind_of
+from ranvier.runtime.triton_config import TritonConfig, read_config
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    version: int
+    path: Path  # of the graph
+    folder: Path | None = None  # the model's, which may have a config.pbtxt
+    size: int = 0  # bytes, with any external data
 
 
 @dataclass(frozen=True)
@@ -25,13 +36,42 @@ class Model:
     signature: Signature
     manifest: Manifest | None
     config: TritonConfig
-    probe: Probe | None
-    probe_failure: str | None  # no fault in itself: some models take only inputs that nobody could guess
+    findings: Findings
     has_unbounded_cost: bool  # whether a small input can ask for any amount of work
+    pads_batches: bool  # to a few fixed sizes, since cuDNN plans each convolution anew for every shape
 
 
-def load_model(name: str, version: int, path: Path, config: TritonConfig, hardware: Hardware) -> Model:
+def load_model(files: ModelFiles, hardware: Hardware, findings: Findings | None = None) -> Model:
+    """`findings` are those of an earlier load of the same files."""
+    path, config = files.path, read_config(files.folder) if files.folder else TritonConfig()
     manifest = read_record(Manifest, path.with_name("manifest.json")) if path.name == config.model_file else None
+    proto = graph.parse(_read(path, manifest), path.parent)
+    labels = graph.unzip_maps(proto) | config.labels
+    config.apply_to(proto)
+    session = Session(proto, replace(hardware, provider=findings.provider) if findings else hardware)
+    signature = session.signature()
+    if manifest:
+        labels = {next(iter(signature.outputs)): manifest.labels} | labels
+        for number, sample in enumerate(manifest.samples, start=1):
+            _reproduce(sample, number, session, signature)
+    if findings is None:
+        findings = examine(proto, session, hardware, _verdict(path, manifest, config))
+        if findings.provider != session.provider:
+            return load_model(files, hardware, findings)
+    elif findings.probe:
+        session.run(list(signature.outputs), findings.probe.inputs(1))  # to warm it
+
+    signature = replace(
+        signature, unmergeable=findings.unmergeable, takes_one_row=findings.takes_one_row, labels=labels
+    )
+    pads_batches = session.provider == CUDA and any("Conv" in node.op_type for node in proto.graph.node)
+    described = signature, manifest, config, findings, has_unbounded_cost(proto), pads_batches
+    return Model(files.name, str(files.version), path, session, *described)
+
+
+def _read(path: Path, manifest: Manifest | None) -> bytes:
+    if not os.path.isfile(path):
+        raise SetupError(ORT_FORMAT if path.with_suffix(".ort").exists() else f"there is no file {path.name}")
     try:
         content = path.read_bytes()
         for file, expected in manifest.sha256.items() if manifest else ():
@@ -40,41 +80,15 @@ def load_model(name: str, version: int, path: Path, config: TritonConfig, hardwa
                 raise SetupError(f"{file} does not have the checksum in manifest.json")
     except (OSError, ValueError) as error:
         raise SetupError(str(error)) from None
+    return content
 
-    proto = graph.parse(content, path.parent)
-    labels = graph.unzip_maps(proto) | config.labels
-    config.apply_to(proto)
-    session = Session(proto, hardware)
-    signature = session.signature()
-    if manifest:
-        labels = {next(iter(signature.outputs)): manifest.labels} | labels
-        for number, sample in enumerate(manifest.samples, start=1):
-            _reproduce(sample, number, session, signature)
 
-    probe, probe_failure = None, None
-    try:
-        probe = find_probe(session, signature)
-    except BadInput as error:
-        probe_failure = str(error)
-
-    unmergeable: str | None
+def _verdict(path: Path, manifest: Manifest | None, config: TritonConfig) -> str | bool:
     if config.max_batch_size == 0:
-        unmergeable = "config.pbtxt sets max_batch_size to 0"
-    elif manifest and manifest.rows_independent is False:
-        unmergeable = "manifest.json says that rows are not independent"
-    elif manifest and manifest.rows_independent and path.name in manifest.sha256:
-        unmergeable = None  # checked when this very file was exported
-    else:
-        unmergeable = why_unmergeable(proto, session, probe) if probe else f"no trial input fits: {probe_failure}"
-
-    operators = {node.op_type for node in proto.graph.node}
-    has_unbounded_cost = "Loop" in operators or bool(
-        unmergeable and operators & {"If", "Range", "Expand", "Tile", "ConstantOfShape"}
-    )
-    signature = replace(signature, unmergeable=unmergeable, labels=labels)
-    return Model(
-        name, str(version), path, session, signature, manifest, config, probe, probe_failure, has_unbounded_cost
-    )
+        return "config.pbtxt sets max_batch_size to 0"
+    if manifest and manifest.rows_independent is False:
+        return "manifest.json says that rows are not independent"
+    return bool(manifest and manifest.rows_independent and path.name in manifest.sha256)  # checked at its export
 
 
 def _reproduce(sample: Sample, number: int, session: Session, signature: Signature) -> None:
@@ -88,7 +102,7 @@ def _reproduce(sample: Sample, number: int, session: Session, signature: Signatu
         tolerance = sample.tolerance
         if actual.shape != expected.shape or not (
             np.allclose(actual, expected, tolerance, tolerance, equal_nan=True)
-            if actual.dtype.kind == "f"
+            if kind_of(actual.dtype) == "f"
             else np.array_equal(actual, expected)
         ):
             raise SetupError(f"output '{name}' does not reproduce sample {number} of manifest.json")

@@ -1,14 +1,19 @@
 """Made-up inputs, for warming a model and for finding out how it treats a batch."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
+from typing import TypeAlias
 
 import numpy as np
 
-from ranvier.errors import BadInput
+from ranvier.errors import BadInput, OutOfMemory
 from ranvier.runtime.session import Session
-from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Signature, Tensors, TensorSpec
+from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Signature, Tensors, TensorSpec, kind_of
 
+Categories: TypeAlias = Mapping[tuple[str, int], Sequence[str | int]]  # by input, and place in its row
+
+LARGEST_PROBE = 229**3  # elements that its open sizes multiply to
 _WORDS = np.array(["the", "cat sat", "a", "1", "on a mat"], object)
 
 
@@ -17,17 +22,23 @@ class Probe:
     signature: Signature
     free_size: int  # for dimensions, other than the first, that the model leaves open
     least_integer: int
+    categories: Categories
 
     def inputs(self, rows: int) -> Tensors:
         random = np.random.default_rng(rows)
-        return {name: self._array(spec, rows, random) for name, spec in self.signature.inputs.items()}
+        inputs = {name: self._array(spec, rows, random) for name, spec in self.signature.inputs.items()}
+        for (name, place), known in self.categories.items():
+            table = inputs[name].reshape(len(np.atleast_1d(inputs[name])), -1)
+            table[:, place % table.shape[1]] = [known[row % len(known)] for row in range(len(table))]
+        return inputs
 
     def _array(self, spec: TensorSpec, rows: int, random: np.random.Generator) -> Array:
-        open_sizes = [rows] + [self.free_size] * 64
+        is_picture = spec.stated_shape[1:] == [ANY_SIZE] * 3  # whose channels Hugging Face's exporter leaves open
+        open_sizes = [rows, 3 if is_picture else self.free_size] + [self.free_size] * 64
         shape = [open_sizes[axis] if size == ANY_SIZE else size for axis, size in enumerate(spec.stated_shape)]
         dtype = DTYPES[spec.datatype]
         row = np.arange(shape[0]).reshape([-1] + [1] * (len(shape) - 1)) if shape else np.array(0)
-        if dtype.kind == "f":
+        if kind_of(dtype) == "f":
             # Rows of very different sizes, so that anything measured across a batch shows.
             return np.asarray(random.uniform(0.05, 1, shape) * np.array([1, 20, -3, 0.1])[row % 4], dtype)
         choice = random.integers(0, 2, shape)
@@ -36,18 +47,34 @@ class Probe:
         return np.asarray(_WORDS[(choice + row) % 5] if dtype.kind == "O" else choice + self.least_integer, dtype)
 
 
-def find_probe(session: Session, signature: Signature) -> Probe:
-    """A probe that the model accepts. Raises BadInput when it takes none of them."""
-    for free_size in (8, 3, 64, 224):
+def find_probe(session: Session, signature: Signature, categories: Categories) -> Probe:
+    """A probe that the model accepts. Raises BadInput when it takes none of them.
+
+    A size of 1 suits an input that has its batch on another axis, such as a recurrent network's state.
+    """
+    failures = []
+    for free_size in (8, 3, 64, 224, 1) if signature.has_open_sizes else (1,):
         for least_integer in (1, 0):
-            probe = Probe(signature, free_size, least_integer)
-            try:
-                session.run(list(signature.outputs), probe.inputs(1))
-            except BadInput as error:
-                failure = error
-            else:
+            probe = Probe(signature, free_size, least_integer, categories)
+            if (failure := _failure(session, probe)) is None:
                 return probe
-    raise failure
+            failures.append(failure)
+    raise BadInput(failures[0])
+
+
+def fits(session: Session, probe: Probe) -> bool:
+    return _failure(session, probe) is None
+
+
+def _failure(session: Session, probe: Probe) -> str | None:
+    shapes = [spec.stated_shape[1:] for spec in probe.signature.inputs.values()]
+    if any(probe.free_size ** shape.count(ANY_SIZE) > LARGEST_PROBE for shape in shapes):
+        return "its inputs leave too many sizes open"
+    try:
+        session.run(list(probe.signature.outputs), probe.inputs(1))
+    except (BadInput, OutOfMemory) as error:
+        return str(error)
+    return None
 
 
 def seconds_per_run(session: Session, outputs: list[str], inputs: Tensors, at_least: float = 0.1) -> float:

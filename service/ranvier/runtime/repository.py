@@ -1,164 +1,110 @@
 """Keeps the loaded models in step with the files on disk.
 
-`sync` runs off the event loop and ends by replacing one dictionary, so a request sees the old state or the
-new. A version that is replaced finishes the requests that it holds, and is freed with the last of them.
+Each model changes on a thread of its own, so a slow load holds up no other. A change ends by replacing one dictionary,
+so a request sees the old state or the new. A version that is replaced finishes the requests that it holds.
 """
 
 import logging
-import random
+import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic
 
-from ranvier.errors import SetupError
-from ranvier.manifest import read_record
-from ranvier.runtime.layout import Source, find_sources
-from ranvier.runtime.model import Model, load_model
+from ranvier.errors import printable
+from ranvier.runtime.deployment import Deployer, Deployment, Served
+from ranvier.runtime.layout import Scan, Source, scan
+from ranvier.runtime.model import ModelFiles
 from ranvier.runtime.routing import Routing
-from ranvier.runtime.session import Hardware
-from ranvier.runtime.triton_config import TritonConfig, read_config
 
 log = logging.getLogger(__name__)
 
-
-class HasModel(Protocol):
-    @property
-    def model(self) -> Model: ...
-
-
-Served = TypeVar("Served", bound=HasModel)
-AnyCall = TypeVar("AnyCall")
-
-
-@dataclass(frozen=True)
-class Deployment(Generic[Served]):
-    """One model's loaded versions, and how its traffic is split between them."""
-
-    source: Source
-    routing: Routing
-    versions: dict[str, Served] = field(default_factory=dict)  # oldest first
-    failures: dict[str, str] = field(default_factory=dict)  # by version; "" for the model as a whole
-    live_versions: Sequence[Served] = ()  # that take traffic, the largest share first
-    shares: Sequence[float] = ()
-    shadow: Served | None = None
-
-    def share_out(self, calls: list[AnyCall]) -> list[list[AnyCall]]:
-        """The calls of each live version, drawn at random."""
-        own: list[list[AnyCall]] = [[] for _ in self.shares]
-        for call, chosen in zip(calls, random.choices(own, self.shares, k=len(calls)), strict=True):
-            chosen.append(call)
-        return own
+MOST_LOADING = 8
+PATIENCE_SECONDS = 2  # loads take turns, which bounds their memory, unless one takes longer than this
 
 
 class Repository(Generic[Served]):
-    def __init__(self, paths: Sequence[Path], keep: int, hardware: Hardware, serve: Callable[[Model], Served]) -> None:
+    def __init__(self, paths: Sequence[Path], keep: int, load: Callable[[ModelFiles], Served]) -> None:
         self.deployments: dict[str, Deployment[Served]] = {}
-        self._paths, self._keep, self._hardware, self._serve = paths, keep, hardware, serve
-        self._last_seen: dict[str, Source] | None = None
-        self._attempts: dict[tuple[str, int], tuple[object, str | None]] = {}  # the files' state, and why it failed
+        self.faults: dict[Path, str] = {}  # entries that are no model
+        self.is_logging, self.changes_made = False, 0
+        self._paths, self._keep, self._load = paths, keep, load
+        self._last_seen: Scan | None = None
+        self._deployers: dict[str, Deployer[Served]] = {}
+        self._changes: dict[str, Future[None]] = {}
+        self._to_retry: set[str] = set()
+        self._threads, self._replacing = ThreadPoolExecutor(MOST_LOADING, "ranvier-load"), threading.Lock()
 
-    def sync(self) -> None:
-        """Acts on a model's files once they have stood still since the last call: a copy may be under way."""
-        seen = find_sources(self._paths)
-        before, self._last_seen = seen if self._last_seen is None else self._last_seen, seen
-        deployments = dict(self.deployments)
-        for name in sorted({*seen, *deployments}):
-            source, current = seen.get(name), deployments.get(name)
-            if source != before.get(name) or (current and current.source == source):
-                continue
-            if source is None:
-                del deployments[name]
-            else:
-                deployments[name] = self._deploy(name, source, current)
-            self.deployments = dict(deployments)
-        self._attempts = {
-            (name, version): attempt
-            for (name, version), attempt in self._attempts.items()
-            if name in deployments and version in deployments[name].source.versions
-        }
+    @property
+    def is_changing(self) -> bool:
+        return not all(change.done() for change in self._changes.values())
 
-    def log_changes(self, before: dict[str, Deployment[Served]]) -> None:
-        for name in before.keys() - self.deployments.keys():
-            log.info("%s: removed", name)
-        for name, now in self.deployments.items():
-            was = before.get(name) or Deployment(now.source, Routing())
-            for version, failure in now.failures.items() - was.failures.items():
-                log.error("%s: %s%s", name, version and f"version {version} is not served: ", failure)
-            if (now.versions, now.routing) != (was.versions, was.routing):
-                main = f"; most traffic goes to {now.live_versions[0].model.version}" if len(now.versions) > 1 else ""
-                log.info("%s: serving version %s%s", name, ", ".join(now.versions) or "none", main)
+    def load_all(self) -> None:
+        self.sync()
+        for change in self._changes.values():
+            change.result()
 
-    def _deploy(self, name: str, source: Source, current: Deployment[Served] | None) -> Deployment[Served]:
-        loaded = current.versions if current else {}
-        try:
-            routing = read_record(Routing, source.routing_file) or Routing()
-            if not routing.loaded:
-                return Deployment(source, routing)
-            config = TritonConfig() if source.is_single_file else read_config(source.path)
-        except SetupError as error:
-            return _route(source, current.routing if current else Routing(), loaded, {"": str(error)})
+    def retry(self, name: str) -> None:
+        """Has the next `sync` try the model's failed versions again, though their files are the same."""
+        self._to_retry.add(name)
 
-        allowed, keep = config.allowed_versions(sorted(source.versions), self._keep)
-        versions: dict[int, Served] = {}
-        failures = {str(version): "there is no such version" for version in routing.versions - set(source.versions)}
-        for version in sorted({*allowed, *routing.versions} & set(source.versions), reverse=True):
-            if version in routing.versions or len(versions) < keep:
-                served, failure = self._load(name, version, source, config, loaded)
-                if served:
-                    versions[version] = served
-                if failure:
-                    failures[str(version)] = failure
-        if not versions and failures:  # what was serving goes on, even if its files are gone
-            return _route(source, routing, loaded, failures)
-        if not versions:
-            failures[""] = "the version policy in config.pbtxt matches no version"
-        return _route(source, routing, {str(version): versions[version] for version in sorted(versions)}, failures)
+    def sync(self) -> set[str]:
+        """Acts on a model's files once they have stood still since the last call: a copy may be under way.
 
-    def _load(
-        self, name: str, version: int, source: Source, config: TritonConfig, loaded: dict[str, Served]
-    ) -> tuple[Served | None, str | None]:
-        """What serves as that version, and what is wrong with its files. A broken overwrite gives both."""
-        path, stamp = source.versions[version]
-        state, existing = (stamp, source.config_stamp), loaded.get(str(version))
-        last_state, failure = self._attempts.get((name, version), (None, None))
-        if last_state == state and (existing or failure):
-            return existing, failure
-        try:
-            file = path if source.is_single_file else path / config.model_file
-            model = load_model(name, version, file / "model.onnx" if file.is_dir() else file, config, self._hardware)
-            if model.probe_failure and self._should_answer(model, version, source, config, loaded):
-                raise SetupError(f"it fails on an input that the version before it answers: {model.probe_failure}")
-            existing, failure = self._serve(model), None
-        except Exception as error:  # whatever one model does, the others are served
-            failure = str(error) if isinstance(error, SetupError) else repr(error)
-        self._attempts[name, version] = state, failure
-        return existing, failure
+        Returns the models that do not yet match their files.
+        """
+        seen = scan(self._paths, {deployment.source.path for deployment in self.deployments.values()})
+        before, self._last_seen = self._last_seen or seen, seen
+        self._note_faults(dict(seen.faults.items() & before.faults.items()))
+        self._changes = {name: change for name, change in self._changes.items() if not change.done()}
+        behind = set()
+        for name in sorted({*seen.sources, *self.deployments}):
+            source, current = seen.sources.get(name), self.deployments.get(name)
+            if current and not source and any(map(current.source.path.is_relative_to, seen.faults)):
+                continue  # what was serving goes on while its files cannot be read
+            if name in self._changes or source != before.sources.get(name):
+                behind.add(name)
+            elif not current or current.source != source or name in self._to_retry:
+                change = self._changes[name] = self._threads.submit(self._change, name, source, name in self._to_retry)
+                self._to_retry.discard(name)
+                if wait([change], PATIENCE_SECONDS).not_done:
+                    behind.add(name)
+        return behind
 
-    def _should_answer(
-        self, model: Model, version: int, source: Source, config: TritonConfig, loaded: dict[str, Served]
-    ) -> bool:
-        """Whether an earlier version with the same inputs answers a probe. Without one, there is no telling."""
-        if model.manifest and model.manifest.samples:
-            return False
-        earlier = [served.model for served in loaded.values()]
-        if not earlier and (older := [number for number in source.versions if number < version]):
-            served, _ = self._load(model.name, max(older), source, config, loaded)
-            earlier = [served.model] if served else []
-        return any(other.probe and other.signature.inputs == model.signature.inputs for other in earlier)
+    def start_logging(self) -> None:
+        """From what is loaded now."""
+        self.is_logging, (faults, self.faults) = True, (self.faults, {})
+        self._note_faults(faults)
+        for name, deployment in self.deployments.items():
+            _log_change(name, None, deployment)
+
+    def _change(self, name: str, source: Source | None, is_retry: bool) -> None:
+        before, after = self.deployments.get(name), None
+        deployer = self._deployers.pop(name, None) or Deployer(name, self._keep, self._load)
+        if source:
+            if is_retry:
+                deployer.forget_failures()
+            self._deployers[name], after = deployer, deployer.deploy(source, before)
+        with self._replacing:
+            changed = self.deployments | {name: after}
+            self.deployments = {name: each for name in sorted(changed) if (each := changed[name])}
+            self.changes_made += 1
+        if self.is_logging:
+            _log_change(name, before, after)
+
+    def _note_faults(self, faults: dict[Path, str]) -> None:
+        for path, fault in faults.items() - self.faults.items() if self.is_logging else ():
+            log.error("%s is not served: %s", printable(str(path)), fault)
+        self.faults = faults
 
 
-def _route(
-    source: Source, routing: Routing, versions: dict[str, Served], failures: dict[str, str]
-) -> Deployment[Served]:
-    """A share that names a version which is not loaded goes to the others."""
-    if not versions:
-        return Deployment(source, routing, failures=failures)
-    shares = {version: share for version, share in routing.traffic.items() if share and version in versions}
-    if not shares:
-        shares = {[version for version in versions if version != routing.shadow or len(versions) == 1][-1]: 1}
-    ranked = sorted(shares, key=shares.__getitem__, reverse=True)
-    live_versions, shadow = [versions[version] for version in ranked], versions.get(routing.shadow or "")
-    return Deployment(
-        source, routing, versions, failures, live_versions, [shares[version] for version in ranked], shadow
-    )
+def _log_change(name: str, before: Deployment[Served] | None, now: Deployment[Served] | None) -> None:
+    if now is None:
+        log.info("%s: removed", name)
+        return
+    was = before or Deployment(now.source, Routing())
+    for version, failure in now.failures.items() - was.failures.items():
+        log.error("%s: %s%s", name, version and f"version {version} is not served: ", failure)
+    if (now.versions, now.routing) != (was.versions, was.routing):
+        main = f"; most traffic goes to {now.live_versions[0].model.version}" if len(now.versions) > 1 else ""
+        log.info("%s: serving version %s%s", name, ", ".join(now.versions) or "none", main)

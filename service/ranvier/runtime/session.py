@@ -1,6 +1,6 @@
 """The one place that builds and runs ONNX Runtime sessions."""
 
-import re
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,19 +8,20 @@ from typing import Any
 import onnx
 
 from ranvier.errors import BadInput, SetupError
-from ranvier.runtime.signature import ANY_SIZE, DATATYPES, Array, Signature, Tensors, TensorSpec
-from ranvier.settings import Settings, gpu_count
+from ranvier.runtime import edges
+from ranvier.runtime.failures import failure_of, plain
+from ranvier.runtime.signature import Array, Signature, Tensors
 
 try:
     import onnxruntime
 except ImportError as missing:
     raise SetupError('ONNX Runtime is missing: install Ranvier with its "cpu" or "cuda" extra') from missing
 
+from ranvier.runtime.arena import Arena
+
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+WEIGHT_COPIES = 4  # that a session may hold besides what it runs in, once they are converted and packed
 _FATAL_ONLY = 4  # its errors reach us as exceptions, and its own log of them would quote users' data
-_NOISE = re.compile(
-    r"\[ONNXRuntimeError\] : \d+ : \w+ : |/\S+\.(?:cc|h):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with.*?\])? )?"
-)
 
 onnxruntime.set_default_logger_severity(_FATAL_ONLY)
 
@@ -29,97 +30,98 @@ onnxruntime.set_default_logger_severity(_FATAL_ONLY)
 class Hardware:
     provider: str = CPU
     threads: int = 1
+    run_bytes: int | None = None  # the most memory that one run may take
     gpu: int = 0
     tf32: bool = False
+    may_use_cpu: bool = False  # for a model that is quicker there
     why_not_cuda: str | None = None
 
 
-def choose_hardware(settings: Settings, worker: int = 0) -> Hardware:
-    """Tries CUDA for real: ONNX Runtime lists providers that it cannot load, and then quietly uses the CPU."""
-    threads = settings.threads_per_worker
-    if settings.device == "cpu":
-        return Hardware(CPU, threads)
-    cuda = Hardware(CUDA, threads, worker % max(1, gpu_count()), settings.tf32)
-    try:
-        if CUDA not in onnxruntime.get_available_providers():
-            raise SetupError('this ONNX Runtime is a CPU build; the "cuda" extra installs the other')
-        onnxruntime.preload_dlls()
-        trial = '<ir_version: 8, opset_import: ["": 17]> trial (float[1] x) => (float[1] y) { y = Relu(x) }'
-        Session(onnx.parser.parse_model(trial), cuda)
-    except SetupError as reason:
-        if settings.device == "cuda":
-            raise SetupError(f"cannot use CUDA: {reason}") from None
-        return Hardware(CPU, threads, why_not_cuda=str(reason))
-    return cuda
-
-
 class Session:
-    def __init__(self, graph: onnx.ModelProto, hardware: Hardware, *, optimise: bool = True) -> None:
-        options = onnxruntime.SessionOptions()
+    def __init__(self, model: onnx.ModelProto, hardware: Hardware, *, optimise: bool = True) -> None:
+        self.provider, self._hardware, self._optimise = hardware.provider, hardware, optimise
+        self._arenas: list[Arena] = []
+        self._releases_due = 0
+        self._edges = edges.Edges(model, guards_indices=hardware.provider == CUDA)
+        self._session = self._build(self._edges.content(has_defaults_as_inputs=False))
+        # Weights that are also inputs cannot be optimised, so they get a session only if a caller overrides one.
+        self._overriding: Any = self._edges.content(has_defaults_as_inputs=True) if self._edges.defaults else None
+        self._building = threading.Lock()
+        self._edges.forget_model()
+        arguments = (*self._session.get_inputs(), *self._session.get_outputs())
+        is_numeric = all(each.type.startswith("tensor") and each.type != "tensor(string)" for each in arguments)
+        self._binds = self.provider == CUDA and is_numeric
+
+    def signature(self) -> Signature:
+        return self._edges.signature(self._session.get_inputs(), self._session.get_outputs())
+
+    def run(self, outputs: Sequence[str], inputs: Tensors, switch: Any = None) -> list[Array]:
+        """Setting `terminate` on a `stop_switch()` ends the run early."""
+        self._releases_due = 2  # the first may come while its outputs are still in use
+        try:
+            if self._edges.are_plain and not self._binds:
+                results: list[Array] = self._session.run(outputs, inputs, switch)
+                return results
+            return self._run_adapted(outputs, inputs, switch)
+        except BadInput:
+            raise
+        except Exception as error:
+            raise failure_of(error, is_on_gpu=self.provider == CUDA) from None
+
+    def release_memory(self) -> None:
+        """Gives back what runs have left in the arena. Any thread may call it."""
+        if self._releases_due > 0:
+            self._releases_due -= 1
+            for arena in self._arenas:
+                arena.shrink()
+
+    def _run_adapted(self, outputs: Sequence[str], inputs: Tensors, switch: Any) -> list[Array]:
+        session = self._session if self._edges.defaults.keys().isdisjoint(inputs) else self._overriding_session()
+        names, given = self._edges.fetched(outputs), self._edges.fed(inputs)
+        if not self._binds:
+            return self._edges.results(outputs, session.run(names, given, switch))
+        binding = session.io_binding()
+        for name, array in given.items():
+            binding.bind_cpu_input(name, array)
+        for name in names:
+            binding.bind_output(name, "cpu")
+        session.run_with_iobinding(binding, switch)
+        return self._edges.results(outputs, binding.copy_outputs_to_cpu())
+
+    def _overriding_session(self) -> Any:
+        with self._building:
+            if isinstance(self._overriding, bytes):
+                self._overriding = self._build(self._overriding)
+            return self._overriding
+
+    def _build(self, content: bytes) -> Any:
+        """From memory, because a mapped file that is later overwritten would change the answers."""
+        hardware, options = self._hardware, onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = hardware.threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or sessions starve each other
         options.enable_mem_pattern = False  # it keeps a plan for every shape that it has ever met
-        options.enable_cpu_mem_arena = False  # an arena never returns what the largest request once took
-        if not optimise:
+        options.enable_cpu_mem_arena = False  # its own arena never returns what the largest request once took
+        if not self._optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        cuda = (CUDA, {"device_id": hardware.gpu, "use_tf32": int(hardware.tf32)})
-        providers = [cuda, CPU] if hardware.provider == CUDA else [CPU]
+        # cuDNN's default search is exhaustive, and is repeated for every new shape.
+        cuda = {"device_id": hardware.gpu, "use_tf32": int(hardware.tf32), "cudnn_conv_algo_search": "HEURISTIC"}
+        providers = [(CUDA, cuda), CPU] if hardware.provider == CUDA else [CPU]
+
+        def make() -> Any:
+            return onnxruntime.InferenceSession(content, options, providers, enable_fallback=False)
+
         try:
-            # From memory, because a mapped file that is later overwritten would change the answers.
-            self._session = onnxruntime.InferenceSession(
-                graph.SerializeToString(), options, providers, enable_fallback=False
-            )
+            if hardware.run_bytes:
+                self._arenas.append(Arena(hardware.run_bytes + WEIGHT_COPIES * len(content), options, make))
+            session = self._arenas[-1].session if hardware.run_bytes else make()
         except Exception as error:  # ONNX Runtime's errors share no base class
-            raise SetupError(_plain(error)) from None
-        self._session._model_bytes = None  # a whole copy, kept only for changing provider later
-        self.provider: str = self._session.get_providers()[0]
-        if self.provider != hardware.provider:
+            raise SetupError(plain(error)) from None
+        session._model_bytes = None  # a whole copy, kept only for changing provider later
+        if session.get_providers()[0] != hardware.provider:
             raise SetupError(f"ONNX Runtime could not load {hardware.provider}; check the driver, CUDA and cuDNN")
-        declared = {value.name: value.type for value in (*graph.graph.input, *graph.graph.output)}
-        self._ranked = {name for name, kind in declared.items() if kind.tensor_type.HasField("shape")}
-        arguments = (*self._session.get_inputs(), *self._session.get_outputs())
-        self._binds = self.provider == CUDA and all(argument.type != "tensor(string)" for argument in arguments)
-
-    def signature(self) -> Signature:
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
-        return Signature({x.name: self._spec(x) for x in inputs}, {y.name: self._spec(y) for y in outputs})
-
-    def run(self, outputs: Sequence[str], inputs: Tensors, switch: Any = None) -> list[Array]:
-        """Setting `terminate` on a `stop_switch()` ends the run early."""
-        results: list[Array]
-        try:
-            if self._binds:
-                return self._run_bound(outputs, inputs, switch)
-            results = self._session.run(outputs, inputs, switch)
-        except Exception as error:
-            raise BadInput(f"the model cannot run on this input: {_plain(error)}") from None
-        return results
-
-    def _run_bound(self, outputs: Sequence[str], inputs: Tensors, switch: Any) -> list[Array]:
-        binding = self._session.io_binding()
-        for name, array in inputs.items():
-            binding.bind_cpu_input(name, array)
-        for name in outputs:
-            binding.bind_output(name, "cpu")
-        self._session.run_with_iobinding(binding, switch)
-        results: list[Array] = binding.copy_outputs_to_cpu()
-        return results
-
-    def _spec(self, argument: Any) -> TensorSpec:
-        element = argument.type.removeprefix("tensor(").removesuffix(")").upper()
-        is_tensor = element in onnx.TensorProto.DataType.keys()  # noqa: SIM118 - not a dict
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(element)) if is_tensor else None
-        if dtype not in DATATYPES:
-            raise SetupError(f"'{argument.name}' is a {argument.type}, which the Open Inference Protocol cannot carry")
-        shape = tuple(size if isinstance(size, int) and size >= 0 else ANY_SIZE for size in argument.shape)
-        return TensorSpec(argument.name, DATATYPES[dtype], shape if shape or argument.name in self._ranked else None)
+        return session
 
 
 def stop_switch() -> Any:
     return onnxruntime.RunOptions()
-
-
-def _plain(error: Exception) -> str:
-    """Without ONNX Runtime's error codes and source positions, in one line."""
-    return " ".join(_NOISE.sub("", str(error)[:2000]).split())[:500]

@@ -1,5 +1,6 @@
 """Reads Triton's `config.pbtxt`: honours what we can, and refuses by name what would change answers."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ import onnx
 from google.protobuf import text_format
 
 from ranvier.errors import SetupError
+from ranvier.files import read_text
 from ranvier.protocol import message_class
 from ranvier.runtime.graph import reshape_edge
 from ranvier.runtime.signature import ANY_SIZE
@@ -65,13 +67,13 @@ class TritonConfig:
 
 def read_config(folder: Path) -> TritonConfig:
     path = folder / "config.pbtxt"
-    if not path.exists():
+    if not os.path.exists(path):
         return TritonConfig()
     try:
-        text = _LIST_WITHOUT_COLON.sub(lambda match: match[1] or ": [", path.read_text(encoding="utf-8-sig"))
+        text = _LIST_WITHOUT_COLON.sub(lambda match: match[1] or ": [", read_text(path))
         config = text_format.Parse(text, _Config(), allow_unknown_field=True)
         labels = {
-            output.name: (folder / Path(output.label_filename).name).read_text(encoding="utf-8-sig").splitlines()
+            output.name: _read_labels(folder / Path(output.label_filename).name)
             for output in config.output
             if output.label_filename
         }
@@ -82,6 +84,10 @@ def read_config(folder: Path) -> TritonConfig:
     return TritonConfig(config, labels)
 
 
+def _read_labels(path: Path) -> list[str]:
+    return [line.strip() for line in read_text(path).rstrip().split("\n")]
+
+
 def _unsupported(config: Any) -> list[str]:
     lacking = [descriptor.name for descriptor, _ in config.ListFields() if descriptor.name in _UNSUPPORTED]
     if config.platform not in ("", "onnxruntime_onnx"):
@@ -90,7 +96,7 @@ def _unsupported(config: Any) -> list[str]:
         lacking.append(f"backend {config.backend}")
     if config.model_transaction_policy.decoupled:
         lacking.append("decoupled")
-    for flag in ("is_shape_tensor", "allow_ragged_batch", "optional"):
+    for flag in ("is_shape_tensor", "allow_ragged_batch"):
         if any(getattr(tensor, flag, False) for tensor in (*config.input, *config.output)):
             lacking.append(flag)
     return lacking

@@ -18,6 +18,8 @@ from ranvier.tasks.schemas import InputField, Options
 Result: TypeAlias = dict[str, Any]
 Item = TypeVar("Item")
 
+RESULT_BYTES_A_SECOND = 2e8  # of `finish_seconds`: the memory that results take, as objects and then as JSON
+
 
 class Plan(NamedTuple):
     """The runs that some inputs need, and how to turn the outputs into their results."""
@@ -105,10 +107,13 @@ class Task(ABC, Generic[Item]):
     def check_size(self, inputs: Sequence[Any]) -> None:
         """Refuses a request that is too large as a whole."""
 
+    def read_each(self, inputs: Sequence[Any]) -> Iterable[Item | RanvierError]:
+        return (given if isinstance(given, RanvierError) else attempt(self.read, given) for given in inputs)
+
     def read_all(self, inputs: Sequence[Any]) -> list[Item | RanvierError]:
         """One request's items, with its error in place of an unusable input. Raises the first if none is usable."""
         self.check_size(inputs)
-        items = [given if isinstance(given, RanvierError) else attempt(self.read, given) for given in inputs]
+        items = list(self.read_each(inputs))
         if isinstance(items[0], RanvierError) and all(isinstance(item, RanvierError) for item in items):
             raise type(items[0])(str(items[0]))
         return items

@@ -1,11 +1,12 @@
 """Reads a line of separate digits, such as a postal code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from ranvier.errors import RanvierError, TooLarge
 from ranvier.inputs.digit_line import Mark, find_marks
 from ranvier.inputs.images import ImageFile
 from ranvier.runtime.signature import Array
@@ -13,6 +14,7 @@ from ranvier.tasks.base import Plan, Result
 from ranvier.tasks.classify_digits import Digit, DigitScorer
 from ranvier.tasks.image_task import PreviewOptions, as_preview, result_seconds
 
+MARK_BYTES = 8192  # its frame, its row of the input and its result
 UNREADABLE = "?"  # keeps its place in the text, so that a number is never silently shortened
 
 
@@ -39,6 +41,14 @@ class ReadDigits(DigitScorer[list[Mark]]):
     def read(self, given: Any) -> list[Mark]:
         gray = self.gray(given)
         return find_marks(gray, given.upright_size if isinstance(given, ImageFile) else gray.shape[::-1])
+
+    def read_each(self, inputs: Sequence[Any]) -> Iterator[list[Mark] | RanvierError]:
+        """A small file can hold thousands of marks, so they are counted as they are found."""
+        most, found = self.settings.max_buffered_bytes // MARK_BYTES, 0
+        for marks in super().read_each(inputs):
+            if isinstance(marks, list) and (found := found + len(marks)) > most:
+                raise TooLarge(f"the images hold over {most:,} digits, which is the memory limit; send fewer")
+            yield marks
 
     def plan(self, items: list[list[Mark]], options: PreviewOptions) -> Plan:
         def finish(outputs: list[list[Array]]) -> list[Result]:

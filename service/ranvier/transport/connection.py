@@ -9,6 +9,11 @@ from ranvier.errors import Stalled, TooLarge
 
 GRACE_SECONDS = 0.5  # at shutdown, for a request that is already on its way to an idle connection
 CLOSING_POLL_SECONDS = 0.05
+LEAST_PROGRESS = 1 / 32  # of the bytes held, within the stall time; or a byte now and then would hold them for ever
+
+
+def has_progressed(size: int, since: int) -> bool:
+    return size > since * (1 + LEAST_PROGRESS)
 
 
 class Connections:
@@ -17,15 +22,17 @@ class Connections:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.settings = engine, engine.settings
         self.open: set[Connection] = set()
-        self.date = b""  # for the Date header
+        self.date = formatdate(usegmt=True).encode()  # for the Date header
+        self.tick_seconds = min(1, self.settings.stall_seconds / 4)
 
-    async def watch(self) -> None:
-        seconds = min(1, self.settings.stall_seconds / 4)
-        while True:
-            self.date = formatdate(usegmt=True).encode()
-            await asyncio.sleep(seconds)
-            for connection in list(self.open):
-                connection.tick(seconds)
+    def tick(self) -> None:
+        self.date = formatdate(usegmt=True).encode()
+        for connection in list(self.open):
+            try:
+                connection.tick(self.tick_seconds)
+            except Exception:
+                connection.transport.abort()  # or it would keep those after it from ever being checked
+                raise
 
     async def close(self) -> None:
         """Returns when every connection has finished what it had accepted, or had the time to."""
@@ -49,7 +56,7 @@ class Connection(asyncio.Protocol):
         self.connections, self.engine, self.settings = connections, connections.engine, connections.settings
         self.quiet_seconds = 0.0  # since its caller last made progress
         self.is_write_paused = False
-        self._unsent = self._counted = 0  # bytes: at the last tick, and in the budget
+        self._unsent = self._counted = 0  # bytes: the most since it last made progress, and in the budget
         self._unread_seconds = 0.0
 
     def check_progress(self, seconds: float) -> None:
@@ -87,8 +94,11 @@ class Connection(asyncio.Protocol):
 
     def tick(self, seconds: float) -> None:
         unsent = self.unsent_bytes()
-        self._unread_seconds = self._unread_seconds + seconds if unsent and unsent == self._unsent else 0
-        self._unsent, self.quiet_seconds = unsent, self.quiet_seconds + seconds
+        if not unsent or has_progressed(self._unsent, unsent):
+            self._unsent, self._unread_seconds = unsent, 0
+        else:
+            self._unsent, self._unread_seconds = max(self._unsent, unsent), self._unread_seconds + seconds
+        self.quiet_seconds += seconds
         self.count_unsent(unsent)
         if self._unread_seconds > self.settings.stall_seconds:
             self.transport.abort()
@@ -96,7 +106,7 @@ class Connection(asyncio.Protocol):
             self.check_progress(seconds)
 
     def stalled(self) -> Stalled:
-        return Stalled(f"the request made no progress for {self.settings.stall_seconds:g} s")
+        return Stalled(f"the request made next to no progress for {self.settings.stall_seconds:g} s")
 
     def too_large(self) -> TooLarge:
         return TooLarge(f"the body is over the limit of {self.settings.max_body_bytes:,} bytes")

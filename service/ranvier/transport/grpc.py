@@ -11,7 +11,7 @@ from msgspec import Struct
 from ranvier.api.grpc.call import GrpcCall, Headers
 from ranvier.api.grpc.router import GrpcRouter, Method
 from ranvier.errors import BadInput, RanvierError
-from ranvier.transport.connection import Connection, Connections
+from ranvier.transport.connection import Connection, Connections, has_progressed
 
 MOST_STREAMS = 1024  # at once on a connection; clients queue the rest
 STREAM_WINDOW, CONNECTION_WINDOW = 1 << 20, 1 << 24  # bytes that may be on their way; the memory budget is the limit
@@ -37,6 +37,7 @@ class _Stream(Struct, gc=False):
     is_submitted: bool = False
     is_replying: bool = False  # the reply's headers are sent
     quiet_seconds: float = 0
+    progress: int = 0  # the size of `unread` when it last counted as progress
 
 
 class GrpcConnection(Connection):
@@ -110,7 +111,7 @@ class GrpcConnection(Connection):
     def _receive(self, number: int, data: bytes, is_ended: bool) -> None:
         if (stream := self._streams.get(number)) is None:
             return
-        stream.is_ended, stream.quiet_seconds = is_ended, 0
+        stream.is_ended = is_ended
         try:
             stream.call.hold(len(data))
             if not stream.unread:
@@ -167,6 +168,7 @@ class GrpcConnection(Connection):
         """A stream that takes many messages has a new call for each."""
         route, number = stream.call.route, stream.call.stream
         stream.call, stream.is_submitted = self._new_call(number, {}), False
+        stream.progress, stream.quiet_seconds = 0, 0
         stream.call.route, (unread, stream.unread) = route, (bytes(stream.unread), b"")
         self._receive(number, unread, stream.is_ended)
         self._flush_soon()
@@ -229,7 +231,9 @@ class GrpcConnection(Connection):
         if not self._has_spoken and self.quiet_seconds > patience:
             self.transport.close()
         for stream in list(self._streams.values()):
-            if not (stream.is_submitted or self.is_write_paused):
+            if has_progressed(len(stream.unread), stream.progress):
+                stream.progress, stream.quiet_seconds = len(stream.unread), 0
+            elif not (stream.is_submitted or self.is_write_paused):
                 stream.quiet_seconds += seconds
                 if stream.quiet_seconds > patience:
                     stream.call.fail(self.stalled())

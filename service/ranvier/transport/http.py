@@ -11,7 +11,7 @@ import httptools
 from ranvier.api.http.call import HttpCall
 from ranvier.api.http.router import Router
 from ranvier.errors import BadInput, HeadersTooLarge, RanvierError
-from ranvier.transport.connection import Connection, Connections
+from ranvier.transport.connection import Connection, Connections, has_progressed
 
 IDLE_SECONDS = 75  # longer than load balancers keep their connections, so that it is they who close
 LONGEST_COPIED_BODY = 1 << 16  # a longer reply is written beside its head, and not joined to it
@@ -31,6 +31,7 @@ class HttpConnection(Connection):
         self._receiving: HttpCall | None = None  # the call whose body is still arriving
         self._chunks: list[bytes] = []  # of that body, from this read
         self._upload: BytesIO | None = None  # from earlier reads
+        self._progress = 0  # its size when it last counted as progress
         self._url: list[bytes] = []  # in parts; not empty while a head is arriving
         self._headers: dict[bytes, bytes] = {}
         self._framing_bytes = 0  # since the last byte of a body: headers, chunk extensions and trailers
@@ -42,7 +43,7 @@ class HttpConnection(Connection):
     def data_received(self, data: bytes | memoryview) -> None:
         if self._parser is None:
             return
-        if not self._url:  # so that a head sent a byte at a time runs out of time
+        if not (self._url or self._receiving):  # so that what is sent a byte at a time runs out of time
             self.quiet_seconds = 0
         self._framing_bytes += len(data)
         try:
@@ -129,7 +130,7 @@ class HttpConnection(Connection):
             self._router.screen(call)
             if call.gone:
                 return
-            self._screened = call
+            self._screened, self._progress, self.quiet_seconds = call, 0, 0
             if b"100-continue" in call.headers.get(b"expect", b"").lower():
                 self.transport.write(_STATUS_LINES[HTTPStatus.CONTINUE] + b"\r\n")
         if self._chunks:  # memory is counted as it arrives, so that a promise alone holds none
@@ -137,6 +138,8 @@ class HttpConnection(Connection):
             self._hold(call, upload.tell() + sum(map(len, self._chunks)))
             upload.writelines(self._chunks)
             self._chunks.clear()
+            if has_progressed(call.bytes_held, self._progress):
+                self._progress, self.quiet_seconds = call.bytes_held, 0
 
     def _hold(self, call: HttpCall, size: int) -> None:
         if size > self._most_bytes:

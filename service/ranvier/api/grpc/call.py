@@ -30,6 +30,7 @@ _STATUSES: dict[type[errors.RanvierError], Status] = {
     errors.WrongMethod: Status.UNIMPLEMENTED,
     errors.Stalled: Status.DEADLINE_EXCEEDED,
     errors.TooLarge: Status.RESOURCE_EXHAUSTED,
+    errors.OutOfMemory: Status.RESOURCE_EXHAUSTED,
     errors.Unavailable: Status.UNAVAILABLE,
     errors.DeadlinePassed: Status.DEADLINE_EXCEEDED,
 }

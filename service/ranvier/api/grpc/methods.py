@@ -11,14 +11,15 @@ from google.protobuf.message import DecodeError
 from ranvier.api.grpc.call import GrpcCall
 from ranvier.api.grpc.reflection import reflect
 from ranvier.api.grpc.router import Method
-from ranvier.api.inference.grpc import GrpcCodec
+from ranvier.api.inference.grpc import SMALL_MESSAGE, GrpcCodec
 from ranvier.api.keys import Access
 from ranvier.api.operations import descriptions
 from ranvier.api.operations.models import check_small
+from ranvier.encoding.messages import parsed_size
 from ranvier.engine.admin import Admin
 from ranvier.engine.core import Engine
 from ranvier.engine.watcher import Watcher
-from ranvier.errors import BadInput, NotFound
+from ranvier.errors import BadInput, NotFound, RanvierError
 from ranvier.protocol import HEALTH, INFERENCE, REFLECTION, message_class
 
 _InferRequest = message_class("ModelInferRequest")
@@ -63,9 +64,13 @@ def _infer(engine: Engine, codec: GrpcCodec, calls: list[GrpcCall]) -> None:
     by_model: dict[tuple[str, str], list[GrpcCall]] = {}
     for call in calls:
         try:
+            if len(call.body) > SMALL_MESSAGE:
+                call.hold(min(parsed_size(call.body), engine.budget.limit - call.bytes_held))
             request = call.request = _InferRequest.FromString(call.body)
         except DecodeError:
             call.fail(BadInput("the request is not a valid ModelInfer message"))
+        except RanvierError as error:
+            call.fail(error)
         else:
             by_model.setdefault((request.model_name, request.model_version), []).append(call)
     for (name, version), own in by_model.items():

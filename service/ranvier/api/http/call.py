@@ -14,6 +14,7 @@ JSON = b"content-type: application/json\r\n"
 _STATUSES: dict[type[errors.RanvierError], int] = {
     errors.BadInput: 400,
     errors.Unauthorised: 401,
+    errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.WrongMethod: 405,
     errors.Stalled: 408,
@@ -21,6 +22,7 @@ _STATUSES: dict[type[errors.RanvierError], int] = {
     errors.HeadersTooLarge: 431,
     errors.Unavailable: 503,
     errors.DeadlinePassed: 504,
+    errors.OutOfMemory: 507,
 }
 _ERROR_HEADERS: dict[int | str, bytes] = {401: b"www-authenticate: Bearer\r\n", 503: b"retry-after: 1\r\n"}
 
@@ -50,7 +52,7 @@ class HttpCall(Call):
 
     def send_error(self, error: errors.RanvierError, group: Group) -> None:
         self.content_headers, self.reply_coding = JSON + _ERROR_HEADERS.get(self.status, b""), None
-        self.send(orjson.dumps({"error": str(error).encode(errors="replace").decode()}), group)
+        self.send(orjson.dumps({"error": errors.printable(str(error))}), group)
 
     def status_of(self, error: errors.RanvierError) -> int:
         return _STATUSES.get(type(error), 500)

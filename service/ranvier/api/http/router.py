@@ -14,7 +14,7 @@ from ranvier.api.keys import Keys
 from ranvier.engine.call import Group
 from ranvier.engine.core import Engine
 from ranvier.engine.inbox import Inbox
-from ranvier.errors import BadInput, NotFound, RanvierError, WrongMethod
+from ranvier.errors import BadInput, Forbidden, NotFound, RanvierError, WrongMethod
 
 _ALLOWED_ORIGIN = (
     b"access-control-allow-origin: %b\r\nvary: origin\r\n"
@@ -69,8 +69,7 @@ class Router:
         if self._origins:
             for call in calls:
                 origin = call.headers.get(b"origin")
-                is_allowed = origin and (origin in self._origins or b"*" in self._origins)
-                call.route_headers = _ALLOWED_ORIGIN % origin if is_allowed else b"vary: origin\r\n"
+                call.route_headers = _ALLOWED_ORIGIN % origin if self._allows(origin) else b"vary: origin\r\n"
         routes, parameters = self._match(path := _path_of(target))
         route = routes.get(b"GET" if method == b"HEAD" else method) if method != b"OPTIONS" else self._preflight
         if route is None:
@@ -90,7 +89,24 @@ class Router:
                     calls += own
                 except RanvierError as error:
                     Group(own).fail(error)
+        elif route.method not in ("GET", "OPTIONS"):  # any web page can make its visitor's browser send a POST
+            calls = [call for call in calls if b"origin" not in call.headers or self._is_welcome(call)]
         return route, parameters, calls
+
+    def _allows(self, origin: bytes | None) -> bool:
+        return bool(origin) and (origin in self._origins or b"*" in self._origins)
+
+    def _is_welcome(self, call: HttpCall) -> bool:
+        """Refuses a browser's request from another site. Browsers say so outright only on HTTPS and localhost."""
+        headers, origin = call.headers, call.headers[b"origin"]
+        hosts = headers.get(b"host"), headers.get(b"x-forwarded-host")
+        site = headers.get(b"sec-fetch-site")
+        if self._allows(origin) or (
+            site in (b"same-origin", b"none") if site else origin.partition(b"://")[2] in hosts
+        ):
+            return True
+        call.fail(Forbidden(f"pages of {origin[:100].decode('latin-1')} may not call this server; see cors_origins"))
+        return False
 
     def _match(self, path: str) -> tuple[dict[bytes, Route], Parameters]:
         if routes := self._paths.get(path):

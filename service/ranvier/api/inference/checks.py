@@ -36,23 +36,28 @@ class Output(Struct, frozen=True, gc=False):
 
 def check_inputs(signature: Signature, inputs: Sequence[Input]) -> Demand:
     shapes: dict[str, Shape] = {}
+    has_optional = len(inputs) > len(signature.inputs)
+    takes_any_rows = signature.takes_one_row and not has_optional
     for tensor in inputs:
         name, datatype, shape = tensor.name, tensor.datatype, tensor.shape
-        if name not in signature.inputs or name in shapes:
-            raise _wrong_name("input", name, signature.inputs)
-        shapes[name], spec = shape, signature.inputs[name]
+        spec = signature.inputs.get(name) or signature.optional.get(name)
+        if spec is None or name in shapes:
+            raise _wrong_name("input", name, signature.inputs | signature.optional)
+        shapes[name] = shape
         if len(shape) > MOST_DIMENSIONS or (shape and min(shape) < 0):
             raise BadInput(f"input '{name}' has shape {list(shape[:8])}; expected up to 32 sizes, none negative")
-        spec.check(datatype, shape)
+        spec.check(datatype, shape, has_any_rows=takes_any_rows)
         size = math.prod(shape)
         if size > LARGEST_TENSOR or (not size and math.prod(filter(None, shape)) > LARGEST_EMPTY_TENSOR):
             raise BadInput(f"input '{name}' has shape {list(shape)}, which is more than any request can hold")
-        if not size and not shape[0] and spec.stated_shape[0] == ANY_SIZE:
+        if not size and not shape[0] and (takes_any_rows or spec.stated_shape[0] == ANY_SIZE):
             raise BadInput(f"input '{name}' is an empty batch; expected at least one row")
         if datatype == "BYTES" and size > MOST_STRINGS:
             raise TooLarge(f"input '{name}' has over {MOST_STRINGS:,} strings")
+    if takes_any_rows and len({shape[0] for shape in shapes.values()}) > 1:
+        raise BadInput("the inputs differ in their number of rows; the model takes one row of each at a time")
     try:
-        return signature.demand([shapes[name] for name in signature.inputs])
+        return signature.demand([shapes[name] for name in signature.inputs], has_optional=has_optional)
     except KeyError as missing:
         raise BadInput(f"input '{missing.args[0]}' is missing; the model takes {', '.join(signature.inputs)}") from None
 
@@ -75,4 +80,4 @@ def in_input(name: str, error: BadInput) -> BadInput:
 def _wrong_name(kind: str, name: str, known: Collection[str]) -> BadInput:
     if name in known:
         return BadInput(f"{kind} '{name}' is given twice")
-    return BadInput(f"the model has no {kind} '{name[:100]}'; it has {', '.join(known)}")
+    return BadInput(f"the model has no {kind} '{name[:100]}'; it has {', '.join(known):.2000}")

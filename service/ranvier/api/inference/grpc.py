@@ -40,8 +40,6 @@ class GrpcCodec(TensorCodec):
 
     def read_entry(self, signature: Signature, call: Call, forms: Forms) -> Entry:
         request, call.request = call.request, None
-        if len(request.inputs) > len(signature.inputs):
-            del request.inputs[len(signature.inputs) + 1 :]  # one too many is enough to name
         request_id, raws = request.id, request.raw_input_contents[:]
         if not raws:
             form = forms.add(call, _form(signature, request, is_raw=False))
@@ -60,7 +58,8 @@ class GrpcCodec(TensorCodec):
 
 def _form(signature: Signature, request: Any, *, is_raw: bool) -> Form:
     """Its details are the size in bytes of each input, or None for strings."""
-    tensors, wanted = request.inputs[:], request.outputs[: len(signature.outputs) + 1]
+    most_inputs, most_outputs = len(signature.inputs) + len(signature.optional), len(signature.outputs)
+    tensors, wanted = request.inputs[: most_inputs + 1], request.outputs[: most_outputs + 1]  # one more names the fault
     if any("shared_memory_region" in each.parameters for each in (*tensors, *wanted)):
         raise BadInput("shared_memory_region is not supported; send the tensors in the request")
     inputs = [

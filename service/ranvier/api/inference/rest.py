@@ -17,7 +17,7 @@ from ranvier.encoding.raw_tensors import as_texts, strings_from_raw, wrong_size
 from ranvier.engine.core import Engine
 from ranvier.engine.served import Served
 from ranvier.errors import BadInput
-from ranvier.runtime.signature import ANY_SIZE, DTYPES, Signature
+from ranvier.runtime.signature import ANY_SIZE, DTYPES, MOST_DIMENSIONS, Signature
 
 NUMBER_SECONDS, STRING_SECONDS = 2e-9, 1e-7  # to read one byte of a body
 SHORT_LIST = 32  # elements; up to here, a call into the parser costs more than the numbers do
@@ -110,7 +110,7 @@ class RestCodec(TensorCodec):
             if tensor.parameters and tensor.parameters.shared_memory_region:
                 raise BadInput(_NO_SHARED_MEMORY)
             if size is None:
-                json_values += (count := math.prod(tensor.shape))
+                json_values += (count := math.prod(tensor.shape[:MOST_DIMENSIONS]))  # more are refused below
                 encoding = SHORT_JSON if count <= SHORT_LIST else ARRAY
             else:
                 encoding = ARRAY if tensor.datatype == "BYTES" else RAW

@@ -13,11 +13,12 @@ from ranvier.engine.served import Served
 from ranvier.engine.work import Outputs, Work
 from ranvier.errors import BadInput
 from ranvier.runtime.merging import split_rows
-from ranvier.runtime.signature import Array, Tensors
+from ranvier.runtime.signature import Array, Tensors, kind_of
 
 Writer: TypeAlias = Callable[["TensorWork", list[Array]], list[bytes]]
 
 COPYING_SECONDS, FORMATTING_SECONDS, STRING_SECONDS = 2e-9, 5e-8, 3e-7  # to write one element
+WRITTEN_BYTES = 12  # of a number as text, or a short string
 
 
 class TensorWork(Work):
@@ -43,6 +44,13 @@ class TensorWork(Work):
             seconds += array.size * each
         return seconds
 
+    def reply_bytes(self, outputs: Outputs) -> int:
+        size = 0
+        for output, array in zip(self.wanted, outputs[0]):
+            is_copy = output.is_binary and array.dtype.kind != "O"
+            size += 0 if output.classes else array.nbytes if is_copy else WRITTEN_BYTES * array.size
+        return size
+
     def write(self, outputs: Outputs) -> list[bytes]:
         return self._writer(self, outputs[0])
 
@@ -61,7 +69,7 @@ class TensorWork(Work):
 
     def repeated_on(self, other: Served, comparisons: Sequence[Call], outputs: Outputs) -> Work:
         (tensors,) = self.batches
-        if other.signature.inputs.keys() != tensors.keys():
+        if other.signature.inputs.keys() != tensors.keys() - other.signature.optional.keys():
             raise BadInput("the versions have different inputs")
         work = TensorWork(other, comparisons, self.rows, self.ids, tensors, self.wanted, _compare)
         work.expected = outputs[0]
@@ -83,9 +91,9 @@ def _classify(scores: Array, classes: int, labels: Sequence[str]) -> Array:
     """The best classes of each row, each as "<score>:<index>", with ":<label>" where the model has labels."""
     rows = scores.reshape(len(scores), math.prod(scores.shape[1:])) if scores.ndim > 1 else scores.reshape(1, -1)
     best = np.argsort(-rows.astype(np.float64), axis=1, kind="stable")[:, :classes]
-    number = "{:f}:{}" if scores.dtype.kind == "f" else "{}:{}"
+    number = "{:f}:{}" if kind_of(scores.dtype) == "f" else "{}:{}"
     names = [
-        number.format(row[index], index) + (f":{labels[index]}" if index < len(labels) else "")
+        number.format(row[index].item(), index) + (f":{labels[index]}" if index < len(labels) else "")
         for row, indices in zip(rows, best.tolist())
         for index in indices
     ]

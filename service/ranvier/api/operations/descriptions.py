@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from ranvier import __version__
 from ranvier.engine.catalogue import Catalogue
 from ranvier.engine.served import Served
-from ranvier.errors import RanvierError
+from ranvier.errors import RanvierError, printable
 from ranvier.monitoring.metrics import Snapshot, count_and_sum
 from ranvier.runtime.signature import TensorSpec
 
@@ -72,6 +72,10 @@ def index(catalogue: Catalogue, *, only_ready: bool) -> list[Description]:
             if is_ready or not only_ready:
                 state = "READY" if is_ready else "UNAVAILABLE"
                 entries.append({"name": name, "version": version, "state": state, "reason": reason})
+    for path, fault in {} if only_ready else catalogue.faults.items():
+        entries.append(
+            {"name": printable(path.name), "version": "", "state": "UNAVAILABLE", "reason": printable(fault)}
+        )
     return entries
 
 

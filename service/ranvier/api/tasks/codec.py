@@ -17,7 +17,7 @@ from ranvier.engine.work import Codec, Outputs, Reject, Work
 from ranvier.errors import BadInput, RanvierError
 from ranvier.inputs.images import encode_png
 from ranvier.runtime.cost_model import INLINE_SECONDS
-from ranvier.tasks.base import Result, Task, is_answer
+from ranvier.tasks.base import RESULT_BYTES_A_SECOND, Result, Task, is_answer
 from ranvier.tasks.schemas import Options
 
 Entry: TypeAlias = tuple[Any, list[Any]]  # a call, and its items
@@ -69,6 +69,9 @@ class _TaskWork(Work):
 
     def writing_seconds(self, outputs: Outputs) -> float:
         return self._plan.finish_seconds
+
+    def reply_bytes(self, outputs: Outputs) -> int:
+        return int(RESULT_BYTES_A_SECOND * self._plan.finish_seconds)
 
     def write(self, outputs: Outputs) -> list[bytes]:
         self._results = self._finish(outputs)

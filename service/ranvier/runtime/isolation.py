@@ -1,0 +1,114 @@
+"""Calls a function in another process, where a crash or an endless loop harms nothing."""
+
+import math
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+from typing import Any, TypeVar
+
+from ranvier.errors import SetupError
+
+Value = TypeVar("Value")
+
+
+class Isolator:
+    """Starting a process takes half a second, so one is used again until `rest`. Any thread may call."""
+
+    def __init__(self) -> None:
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._busy: set[subprocess.Popen[bytes]] = set()
+        self._is_closed, self._last_used = False, 0.0
+
+    def call(self, seconds: float, function: Callable[..., Value], *arguments: Any) -> Value:
+        """Raises SetupError if the function raises, crashes or takes longer than that."""
+        process = self._take()
+        assert process.stdin
+        assert process.stdout
+        try:
+            if self._is_closed:
+                process.kill()
+            pickle.dump((seconds, function, arguments), process.stdin)
+            process.stdin.flush()
+            result: Value | SetupError = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise SetupError(_cause(_end(process), seconds)) from None
+        finally:
+            self._busy.discard(process)
+        self._last_used = monotonic()
+        self._idle.append(process)
+        if isinstance(result, SetupError):
+            raise result
+        return result
+
+    def rest(self, after_seconds: float = 0) -> None:
+        """Ends the idle processes, if none has been needed for that long."""
+        with suppress(IndexError):
+            while monotonic() >= self._last_used + after_seconds:
+                _end(self._idle.pop())
+
+    def close(self) -> None:
+        self._is_closed = True
+        for process in list(self._busy):
+            process.kill()
+        self.rest()
+
+    def _take(self) -> "subprocess.Popen[bytes]":
+        try:
+            process = self._idle.pop()
+        except IndexError:
+            command = [sys.executable, "-P", "-m", __name__]
+            paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | paths)
+        self._busy.add(process)
+        return process
+
+
+def _end(process: "subprocess.Popen[bytes]") -> int:
+    """Its exit code, which for a process that has already died tells why."""
+    process.kill()
+    with suppress(OSError), process:
+        pass
+    return process.wait()
+
+
+def _cause(code: int, seconds: float) -> str:
+    if code == -signal.SIGALRM:
+        return f"its trial did not end within {seconds:.0f} s"
+    if code == -signal.SIGKILL or code >= 0:
+        return "its trial was cut short, probably for want of memory"
+    return f"its trial crashed with {signal.Signals(-code).name}"
+
+
+def _leave_with_the_parent() -> None:
+    hang_up = select.poll()
+    hang_up.register(sys.stdin, select.POLLHUP)
+    hang_up.poll()
+    os._exit(0)
+
+
+def _answer_calls() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_leave_with_the_parent, daemon=True).start()
+    results = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library may print
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        seconds, function, arguments = pickle.load(sys.stdin.buffer)
+        signal.alarm(math.ceil(seconds))  # with no handler it ends the process, whoever holds the GIL
+        try:
+            result = function(*arguments)
+        except Exception as error:
+            result = SetupError(str(error) if isinstance(error, SetupError) else repr(error))
+        signal.alarm(0)
+        pickle.dump(result, results)
+        results.flush()
+
+
+if __name__ == "__main__":
+    _answer_calls()
