@@ -6,7 +6,7 @@ FROM ${BASE} AS source
 RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends binutils >/dev/null
 RUN python3 -m venv /opt/installer && /opt/installer/bin/pip install --no-cache-dir uv && python3 -m venv --without-pip /opt/ranvier
 WORKDIR /source
-COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY pyproject.toml constraints*.txt README.md LICENSE ./
 COPY service service
 COPY training training
 COPY exported_models exported_models

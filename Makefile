@@ -58,7 +58,7 @@ $(BIN)/uv:
 # The two ONNX Runtime builds overwrite each other's files, so only one may be installed.
 .venv/serving-%: pyproject.toml constraints.txt | $(BIN)/uv
 	test ! -e .venv/serving-$(if $(filter cuda,$*),cpu,cuda) || $(BIN)/uv pip uninstall --python $(BIN)/python onnxruntime onnxruntime-gpu
-	$(INSTALL) --editable ".[$*]"
+	$(INSTALL) $(addprefix --constraint=,$(wildcard constraints-$*.txt)) --editable ".[$*]"
 	rm -f .venv/serving-*
 	touch $@
 

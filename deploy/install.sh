@@ -1,7 +1,8 @@
 #!/bin/sh
 # Installs Ranvier into the image, with the extra that is named: cpu or cuda.
 set -eu
-/opt/installer/bin/uv pip install --no-cache --python /opt/ranvier/bin/python --constraint constraints.txt ".[$1]"
+/opt/installer/bin/uv pip install --no-cache --python /opt/ranvier/bin/python \
+    --constraint constraints.txt --constraint constraints-cuda.txt ".[$1]"
 cd /opt/ranvier/lib/python3*/site-packages
 # What a server never loads: test data, tools, the hub's download client, the C library's twin, AVIF, symbols.
 rm -rf onnx/backend/test onnxruntime/transformers cv2/data hf_xet onnxruntime/capi/libonnxruntime.so*

@@ -34,7 +34,7 @@ def serving(**settings: object) -> Iterator[Process]:
 
 
 def megabytes(server: Process) -> float:
-    return float(sum(worker.memory_info().rss for worker in server.children()) / 1e6)
+    return float(sum(worker.memory_info().rss for worker in server.workers()) / 1e6)
 
 
 def picture_of(text: str, height: int, form: str = "PNG") -> Request:
@@ -126,7 +126,7 @@ def million() -> str:
 def killed_worker() -> str:
     with serving() as server:
         time.sleep(1)
-        (victim,) = server.children()
+        (victim,) = server.workers()
         killed = time.perf_counter()
         victim.kill()
         psutil.wait_procs([victim], timeout=5)
@@ -142,7 +142,7 @@ def two_workers() -> str:
             (load := threading.Thread(target=drivers.wrk, args=(server.url, [ROW], 64, 1))).start()
             time.sleep(0.6)
             held = [
-                sum(each.status == "ESTABLISHED" for each in worker.net_connections()) for worker in server.children()
+                sum(each.status == "ESTABLISHED" for each in worker.net_connections()) for worker in server.workers()
             ]
             shares.append(":".join(map(str, held)))
             load.join()

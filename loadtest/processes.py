@@ -53,6 +53,11 @@ class Process:
         children: list[Any] = psutil.Process(self.process.pid).children(recursive=True)
         return children
 
+    def workers(self) -> list[Any]:
+        """Without their own children, in which they try new models."""
+        workers: list[Any] = psutil.Process(self.process.pid).children()
+        return workers
+
     def wait_until_ready(self, path: str = "/readyz", seconds: float = 120) -> Self:
         while True:
             try:

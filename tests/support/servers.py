@@ -37,7 +37,7 @@ class Server(Process):
         super().stop()
 
     def workers(self):
-        children = psutil.Process(self.process.pid).children()
+        children = super().workers()
         return children if self.launcher == "ranvier" else [c for c in children if "worker" in " ".join(c.cmdline())]
 
     def memory(self):

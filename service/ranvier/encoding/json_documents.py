@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -80,7 +81,7 @@ def encode(document: Any) -> bytes:
 
 def encode_in_slices(document: Any) -> bytes:
     """The same bytes as `encode`. On a thread, it lets the event loop in between slices."""
-    return encode(_sliced(document))
+    return b"".join(_pieces(document))  # a long join lets go of the GIL too
 
 
 def encode_arrays(arrays: list[Array]) -> list[bytes]:
@@ -97,13 +98,21 @@ def _as_list(array: Array) -> Any:
     return array.astype(np.float32).tolist() if array.dtype == DTYPES["BF16"] else array.tolist()
 
 
-def _sliced(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _sliced(item) for key, item in value.items()}
-    if not isinstance(value, list | np.ndarray):
-        return value
+def _pieces(value: Any) -> Iterator[bytes]:
     step = _ITEMS_AT_ONCE if isinstance(value, list) else _NUMBERS_AT_ONCE
-    if len(value) <= step:
-        return [_sliced(item) for item in value] if isinstance(value, list) else orjson.Fragment(encode(value))
-    slices = [encode(value[start : start + step])[1:-1] for start in range(0, len(value), step)]
-    return orjson.Fragment(b"[%b]" % b",".join(slices))
+    if isinstance(value, dict) and value:
+        for index, (key, item) in enumerate(value.items()):
+            yield b"%b%b:" % (b"," if index else b"{", encode(key))
+            yield from _pieces(item)
+        yield b"}"
+    elif isinstance(value, list | np.ndarray) and len(value) > step:
+        for start in range(0, len(value), step):
+            yield (b"," if start else b"[") + encode(value[start : start + step])[1:-1]
+        yield b"]"
+    elif isinstance(value, list) and value:  # of few items, which may be large
+        for index, item in enumerate(value):
+            yield b"," if index else b"["
+            yield from _pieces(item)
+        yield b"]"
+    else:
+        yield encode(value)

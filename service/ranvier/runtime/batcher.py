@@ -57,6 +57,18 @@ class Job(Struct):
     queued_at: float
 
 
+class Run(Struct):
+    """The jobs that go through the model together."""
+
+    jobs: list[Job]
+    elements: int
+    size_class: Hashable
+    outcomes: Sequence[Outcome] = ()
+    started: float = 0
+    seconds: float = 0
+    processor_seconds: float = 0
+
+
 @dataclass(frozen=True)
 class Limits:
     rows: int  # in one run
@@ -141,25 +153,19 @@ class Batcher:
     def _flush(self) -> None:
         turn_ends = monotonic() + INLINE_SECONDS
         while self._queues:
-            started = monotonic()
-            if started > turn_ends:
+            if monotonic() > turn_ends:
                 self._fall_behind()
                 asyncio.get_running_loop().call_soon(self._flush)
                 return
-            jobs, elements = self._take()
-            if not jobs:
+            if not (run := self._take()).jobs:
                 continue
-            if (
-                elements > self._costs.inline_elements.get(jobs[0].demand.size_class, -1)
-                or self._model.has_unbounded_cost
-            ):
-                self._run_on_thread(jobs, elements, started)
+            if self._model.has_unbounded_cost or not self._costs.is_quick(run.size_class, run.elements):
+                self._run_on_thread(run)
                 return
-            self._deliver(jobs, elements, started, run_merged(self._model, jobs))
+            self._deliver(self._execute(run))
         self._is_active = self._is_behind = False
 
-    def _take(self) -> tuple[list[Job], int]:
-        """The jobs of the next run, and the size of its input."""
+    def _take(self) -> Run:
         key = next(iter(self._queues))
         queue = self._queues.pop(key)
         jobs: list[Job] = []
@@ -172,30 +178,32 @@ class Batcher:
                 rows, elements = rows + (job.demand.rows or 1), elements + job.demand.elements
         if queue:
             self._queues[key] = queue
-        return jobs, elements
+        return Run(jobs, elements, jobs[0].demand.size_class if jobs else None)
 
-    def _run_timed(self, jobs: list[Job], switch: object) -> tuple[list[Outcome], float]:
-        """With its processor time, since a thread waits for its core and for the GIL."""
-        started = thread_time()
-        outcomes = run_merged(self._model, jobs, switch)
-        self._model.session.release_memory()
-        return outcomes, thread_time() - started
+    def _execute(self, run: Run, switch: object = None) -> Run:
+        run.started = monotonic()
+        run.outcomes = run_merged(self._model, run.jobs, switch)
+        run.seconds = run.processor_seconds = monotonic() - run.started
+        return run
 
-    def _run_on_thread(self, jobs: list[Job], elements: int, started: float) -> None:
-        self._fall_behind()
-        for job in jobs:
-            job.owner.watch_deadline()
-        switch = stop_switch()
-        run = asyncio.get_running_loop().run_in_executor(self._threads, self._run_timed, jobs, switch)
+    def _run_on_thread(self, run: Run) -> None:
+        def execute() -> None:
+            started = thread_time()  # since a thread waits for its core and for the GIL
+            self._execute(run, switch).processor_seconds = thread_time() - started
+            self._model.session.release_memory()
 
         def resume(_: object) -> None:
-            outcomes, cost = run.result()
-            self._deliver(jobs, elements, started, outcomes, cost)
-            outcomes.clear()  # the watch for callers who leave keeps the run a little longer
+            self._deliver(run)
+            run.outcomes = ()  # the watch for callers who leave keeps the run a little longer
             self._flush()
 
-        run.add_done_callback(resume)
-        _stop_when_unwanted(run, jobs, switch)
+        self._fall_behind()
+        for job in run.jobs:
+            job.owner.watch_deadline()
+        switch = stop_switch()
+        running = asyncio.get_running_loop().run_in_executor(self._threads, execute)
+        running.add_done_callback(resume)
+        _stop_when_unwanted(running, run.jobs, switch)
 
     def _fall_behind(self) -> None:
         if not self._is_behind:
@@ -204,11 +212,9 @@ class Batcher:
                 for job in queue:
                     job.owner.watch_deadline()
 
-    def _deliver(
-        self, jobs: list[Job], elements: int, started: float, outcomes: list[Outcome], cost: float = 0
-    ) -> None:
-        seconds, rows, requests = monotonic() - started, 0, 0
-        for job, outcome in zip(jobs, outcomes):
+    def _deliver(self, run: Run) -> None:
+        started, seconds, rows, requests = run.started, run.seconds, 0, 0
+        for job, outcome in zip(run.jobs, run.outcomes):
             owner = job.owner
             owner.queue_seconds += started - job.queued_at
             owner.run_seconds += seconds
@@ -223,11 +229,10 @@ class Batcher:
                 job.done(outcome)
             except Exception as error:  # one owner's fault must not reach the next
                 owner.fail(error)
-        if requests:  # a quick failure says nothing about the cost
+        if requests:
             self._on_run(rows, seconds)
-            self._costs.learn(jobs[0].demand.size_class, requests, elements, cost or seconds, seconds)
-        elif seconds > INLINE_SECONDS:
-            self._costs.inline_elements.pop(jobs[0].demand.size_class, None)
+        if requests or seconds > INLINE_SECONDS:  # a quick failure says nothing about the cost
+            self._costs.learn(run.size_class, requests or 1, run.elements, run.processor_seconds, seconds)
 
     def _fail(self, job: Job, error: Exception) -> None:
         """Rows that do not fit in memory together may fit apart."""
@@ -238,7 +243,7 @@ class Batcher:
             job.owner.fail(error)
 
 
-def _stop_when_unwanted(run: asyncio.Future[tuple[list[Outcome], float]], jobs: list[Job], switch: Any) -> None:
+def _stop_when_unwanted(run: asyncio.Future[None], jobs: list[Job], switch: Any) -> None:
     if all(job.owner.is_gone() for job in jobs):
         switch.terminate = True
     elif not run.done():

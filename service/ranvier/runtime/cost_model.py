@@ -14,6 +14,9 @@ class CostModel:
         # By size class, the largest input that runs quickly enough to stay on the loop. A new class has none.
         self.inline_elements: dict[Hashable, float] = {}
 
+    def is_quick(self, size_class: Hashable, elements: int) -> bool:
+        return elements <= self.inline_elements.get(size_class, -1)
+
     def learn(
         self, size_class: Hashable, requests: int, elements: int, processor_seconds: float, seconds: float
     ) -> None:

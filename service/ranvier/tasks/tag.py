@@ -16,6 +16,7 @@ from ranvier.tasks.text_task import output_rows
 from ranvier.tasks.word_task import AttentionTable, Text, WordTask, attention_table
 
 CONTEXT = 16  # words that the windows over a very long sentence read beyond the part that each tags
+PARTS_AT_ONCE = 1000
 SECONDS_A_TEXT, SECONDS_A_WORD = 1e-5, 2e-6  # to write; attention doubles the second
 
 
@@ -91,12 +92,11 @@ class Tag(WordTask):
     def _result(self, text: Text, windows: list[Window], rows: Iterable[Array]) -> Result:
         if not windows:
             return {"tokens": [], "entities": []} if self._entities else {"tokens": []}
-        probabilities = np.concatenate(
-            [
-                row[tagged.start - read.start : tagged.stop - read.start]
-                for (read, tagged, _), row in zip(windows, rows, strict=True)
-            ]
-        )
+        parts = [
+            row[tagged.start - read.start : tagged.stop - read.start]
+            for (read, tagged, _), row in zip(windows, rows, strict=True)
+        ]
+        probabilities = _joined(parts)
         best = probabilities.argmax(axis=1)
         if self._entities:
             self._entities.repair(best, probabilities, [w.tagged.start for w in windows if w.starts_sentence])
@@ -115,6 +115,13 @@ class Tag(WordTask):
                 for start, end, label in places
             ]
         return result
+
+
+def _joined(parts: list[Array]) -> Array:
+    """In two steps where they are many, since one call holds the GIL until it is done."""
+    if len(parts) > PARTS_AT_ONCE:
+        parts = [np.concatenate(parts[start : start + PARTS_AT_ONCE]) for start in range(0, len(parts), PARTS_AT_ONCE)]
+    return np.concatenate(parts)
 
 
 def _windows(text: Text) -> Iterator[Window]:
