@@ -3,6 +3,7 @@ DEVICE ?= cpu
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 export PATH := $(BIN):$(PATH)
+unexport PYTHONDONTWRITEBYTECODE  # many images set it, and the tests start Python hundreds of times
 
 .PHONY: serve test lint clients bench drills scaling accuracy locust fuzz image-test protocol docs constraints
 

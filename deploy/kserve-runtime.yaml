@@ -1,4 +1,5 @@
-# An InferenceService's storageUri should hold a repository with a model of that InferenceService's name.
+# An InferenceService's storageUri may hold one .onnx file, one model's version folders, or a Triton repository.
+# A lone model is served under the InferenceService's name.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:
@@ -10,7 +11,12 @@ spec:
   containers:
     - name: kserve-container
       image: ranvier:0.1.0
-      args: [serve, /mnt/models, --port, "8080", --grpc-port, "9000"]
+      args: [serve, /mnt/models, "--name={{.Name}}", --port, "8080", --grpc-port, "9000"]
+      env:
+        - {name: RANVIER_STRICT_READINESS, value: "true"}  # to KServe, ready means that all of its models are
+      readinessProbe:
+        httpGet: {path: /v2/health/ready, port: 8080}
+        periodSeconds: 5
       resources:
         requests: {cpu: "1", memory: 512Mi}
         limits: {cpu: "1", memory: 2Gi}

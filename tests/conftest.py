@@ -15,7 +15,9 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that both processes finish together."""
     items.sort(
-        key=lambda item: item.path.stem not in ("test_scores", "test_deployment", "test_training", "test_versions")
+        key=lambda item: (
+            item.path.stem not in ("test_scores", "test_deployment", "test_bentoml", "test_training", "test_versions")
+        )
     )
 
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.servers import assert_refused, first_output, request, tensor, until
+from support.servers import Server, assert_refused, first_output, request, tensor, until
 
 INFER = "/v2/models/double/infer"
 
@@ -138,3 +138,13 @@ def test_a_caller_that_leaves_frees_what_it_held_and_its_work_is_dropped(zoo):
     until(lambda: zoo.metric("ranvier_buffered_bytes") == zoo.metric("ranvier_queue_length") == 0)
     assert zoo.metric("ranvier_requests_total", status="499") > gone + 5
     assert zoo.metric("ranvier_batch_rows_count", model="heavy") < before + 15
+
+
+def test_an_idle_connection_is_closed_after_the_time_that_is_set(zoo_folder):
+    with (
+        Server(models=zoo_folder / "double", idle_seconds=1) as server,
+        socket.create_connection(("127.0.0.1", server.port), timeout=10) as connection,
+    ):
+        connection.sendall(b"GET /livez HTTP/1.1\r\nHost: test\r\n\r\n")
+        assert b"connection: keep-alive" in connection.recv(1000)
+        assert connection.recv(1000) == b""

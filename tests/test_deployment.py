@@ -1,9 +1,12 @@
 import json
+import os
 import shutil
 import subprocess
+import sys
 
 import httpx
 import kubernetes_validate
+import onnx
 import pytest
 import yaml
 
@@ -11,17 +14,12 @@ from loadtest.processes import ROOT, TOOLS, Process, free_port
 from loadtest.rolling_restart import NGINX, rolling_restart
 from ranvier.settings import Settings, bundled_models
 from support import graphs
+from support.commands import run
 from support.outside import CLIENTS, IS_ALL_REQUIRED
 from support.pictures import digit, saved
 from support.servers import Server, tensor, until
 
 DEPLOY = ROOT / "deploy"
-
-
-def run(*command, **options):
-    finished = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, **options)
-    assert finished.returncode == 0, finished.stdout[-2000:] + finished.stderr[-2000:]
-    return finished.stdout
 
 
 def assert_serves(server):
@@ -123,17 +121,61 @@ def test_locust_reports_and_fails_on_a_missed_objective(tmp_path, options, code)
     assert "/v1/text/tag" in (tmp_path / "report.html").read_text()
 
 
-def test_bentoml_builds_a_bento_that_serves(tmp_path):
-    home, port = (
-        {"BENTOML_HOME": str(tmp_path), "BENTOML_DO_NOT_TRACK": "true", "PATH": f"{TOOLS}:/usr/bin"},
-        free_port(),
+def kserve_container(storage, port):
+    (container,) = yaml.safe_load((DEPLOY / "kserve-runtime.yaml").read_text())["spec"]["containers"]
+    swaps = {"/mnt/models": storage, "8080": port, "9000": free_port()}
+    arguments = [swaps.get(word, word.replace("{{.Name}}", "churn")) for word in container["args"]]
+    environment = {entry["name"]: entry["value"] for entry in container["env"]} | {"RANVIER_DRAIN_SECONDS": 0}
+    probe = container["readinessProbe"]["httpGet"]["path"]
+    return Process([TOOLS / "ranvier", *arguments, "--workers", 1], port, environment), probe
+
+
+@pytest.mark.parametrize("file", ["model.onnx", "net.onnx", "3/model.onnx", "churn/1/model.onnx", "other/1/model.onnx"])
+def test_the_kserve_runtime_serves_each_layout_under_the_service_s_name(tmp_path, file):
+    (path := tmp_path / "models" / file).parent.mkdir(parents=True)
+    onnx.save(graphs.scale(2), path)
+    server, probe = kserve_container(tmp_path / "models", free_port())
+    with server.wait_until_ready(probe):
+        reply = httpx.post(f"{server.url}/v2/models/churn/infer", json={"inputs": [tensor([1, 2, 3])]})
+        assert (reply.json()["model_name"], reply.json()["outputs"][0]["data"]) == ("churn", [2, 4, 6])
+
+
+def test_the_kserve_runtime_is_ready_only_while_all_its_models_are(tmp_path):
+    graphs.save(graphs.scale(2), tmp_path, "first")
+    server, probe = kserve_container(tmp_path, free_port())
+    with server.wait_until_ready(probe):
+        graphs.save(b"not a model", tmp_path, "second")
+        until(lambda: httpx.get(server.url + probe).json() == {"error": "model 'second' is not ready"})
+        graphs.save(graphs.scale(3), tmp_path, "second", 2)
+        until(lambda: httpx.get(server.url + probe).status_code == 200)
+        assert [httpx.get(f"{server.url}/v2/models/{name}/ready").status_code for name in ("churn", "second")] == [
+            200
+        ] * 2
+
+
+def test_it_serves_and_predicts_in_macos_s_way(tmp_path):
+    (tmp_path / "main.py").write_text(
+        "import ranvier.system as system\n"
+        "system.START_METHOD, system._C_LIBRARY = 'spawn', None\n"
+        "system.IS_LINUX = system.SPREADS_CONNECTIONS = False\n"
+        "from ranvier.cli import main\n"
+        "if __name__ == '__main__': main()"
     )
-    run(TOOLS / "bentoml", "build", cwd=ROOT, env=home)
-    assert list(tmp_path.glob("bentos/ranvier/*/src/exported_models/digits-cnn/*/model.onnx"))
-    with Process(
-        [TOOLS / "bentoml", "serve", "ranvier:latest", "--host", "127.0.0.1", "--port", port], port, home, tmp_path
-    ) as server:
+    command, port = [sys.executable, tmp_path / "main.py"], free_port()
+    with Process([*command, "serve", bundled_models() / "digits-cnn", "--workers", 2, "--port", port], port) as server:
         assert_serves(server)
+        server.process.terminate()
+        assert server.process.wait(30) == 0
+    assert run(*command, "predict", "pos-rnn", "-", "--lines", input="Dogs bark\n" * 1000).count('"NOUN"') >= 1000
+
+
+@pytest.mark.parametrize("platform", ["x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "aarch64-apple-darwin"])
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+def test_every_pinned_package_has_a_wheel(need, platform, python):
+    need(IS_ALL_REQUIRED, "REQUIRE_EVERYTHING, as it asks the package index")
+    command = [TOOLS / "uv", "pip", "compile", "pyproject.toml", "--extra", "cpu", "--constraint", "constraints.txt"]
+    target = ["--python-platform", platform, "--python-version", python, "--only-binary", ":all:"]
+    assert "onnxruntime==" in run(*command, *target, cwd=ROOT, env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"})
 
 
 def test_the_wheel_serves_outside_the_checkout_and_says_what_it_lacks(need, tmp_path):

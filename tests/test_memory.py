@@ -69,7 +69,7 @@ def test_a_run_that_wants_too_much_is_a_logged_and_counted_fault(server):
         datatype = server.get(f"/v2/models/{model}").json()["inputs"][0]["datatype"]
         assert_refused(reply := server.infer(model, given | {"datatype": datatype}), 507, "out of memory")
         assert "/" not in reply.json()["error"]
-        assert f"to {model}/1: the model ran out of memory" in server.log
+        until(lambda model=model: f"to {model}/1: the model ran out of memory" in server.log)
         assert server.metric("ranvier_model_failures_total", model=model) == 1
     assert first_output(server.infer("greedy", tensor([1000], [1], datatype="INT64"))) == [0]
 

@@ -58,6 +58,16 @@ def test_server_timing_is_given_on_request(zoo):
     assert 0 < times["inference"] <= times["total"] - times["queue"] + 0.01
 
 
+def attributes_of(message):
+    return {each.key: each.value.string_value or each.value.int_value for each in message.attributes}
+
+
+def test_a_trace_protocol_that_is_not_spoken_stops_the_start():
+    with Server(wait=False, traces=True, environment={"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}) as server:
+        assert server.process.wait(30) == 1
+        assert "OTEL_EXPORTER_OTLP_PROTOCOL is 'grpc'" in server.log
+
+
 def test_json_logs_and_traces(launcher, zoo_folder):
     received = queue.Queue()
 
@@ -72,14 +82,25 @@ def test_json_logs_and_traces(launcher, zoo_folder):
         otel = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",
             "OTEL_BSP_SCHEDULE_DELAY": 50,
+            "OTEL_RESOURCE_ATTRIBUTES": "service.name=scoring,team=blue",
         }
         settings = {"traces": True, "access_log": True, "log_format": "json"}
         with Server(launcher, models=zoo_folder / "double", environment=otel, **settings) as server:
             trace, parent = "ab" * 16, "cd" * 8
-            server.post(INFER, json=ONES, headers={"traceparent": f"00-{trace}-{parent}-01", "X-Request-ID": "r1"})
-            spans = iter(lambda: received.get(timeout=30).resource_spans[0].scope_spans[0].spans, None)
-            span = next(span for batch in spans for span in batch if span.trace_id.hex() == trace)
-            assert (span.name, span.parent_span_id.hex()) == ("/v2/models/{name}/infer", parent)
+            context = {"traceparent": f"00-{trace}-{parent}-01", "tracestate": "vendor=7"}
+            server.post(f"{INFER}?secret=1", json=ONES, headers=context | {"X-Request-ID": "r1"})
+            exports = iter(lambda: received.get(timeout=30).resource_spans[0], None)
+            resource, span = next(
+                (each.resource, span)
+                for each in exports
+                for span in each.scope_spans[0].spans
+                if span.trace_id.hex() == trace
+            )
+            assert (span.name, span.parent_span_id.hex()) == ("POST /v2/models/{name}/infer", parent)
+            assert span.trace_state == "vendor=7"
+            assert attributes_of(resource).items() >= {"service.name": "scoring", "team": "blue"}.items()
+            standard = {"http.request.method": "POST", "http.response.status_code": 200, "url.path": INFER}
+            assert attributes_of(span).items() >= (standard | {"http.route": "/v2/models/{name}/infer"}).items()
             line = until(lambda: [line for line in server.log.splitlines() if '"r1"' in line])[0]
             assert (
                 json.loads(line).items()

@@ -16,7 +16,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def load(model: "str | os.PathLike[str]", version: str | None = None) -> "Predictor":
-    """A model to run in this process, given its name or its folder."""
+    """A model to run in this process, given its name, its folder or its .onnx file."""
     from ranvier.predictor import Predictor  # importing the package stays quick
 
     return Predictor(model, version)

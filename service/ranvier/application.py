@@ -13,10 +13,10 @@ from starlette.types import ASGIApp
 from ranvier.api.grpc.methods import grpc_methods
 from ranvier.api.grpc.router import GrpcRouter
 from ranvier.api.http.asgi import asgi_route
-from ranvier.api.http.route import Route
 from ranvier.api.http.router import Router
 from ranvier.api.inference.rest import inference_routes
 from ranvier.api.keys import Keys
+from ranvier.api.methods.routes import method_routes
 from ranvier.api.operations.models import admin_routes, model_routes
 from ranvier.api.operations.service import service_routes
 from ranvier.api.tasks.routes import task_routes
@@ -26,16 +26,24 @@ from ranvier.engine.core import Engine
 from ranvier.engine.snapshots import WorkerSnapshots
 from ranvier.engine.watcher import Watcher
 from ranvier.errors import SetupError
-from ranvier.memory import release_free_memory, tune_for_serving
+from ranvier.memory import tune_for_serving
 from ranvier.monitoring.logs import configure_logging, log_as_json, log_as_text
 from ranvier.settings import Settings
+from ranvier.system import release_free_memory
 from ranvier.transport.connection import Connections
 from ranvier.transport.grpc import GrpcConnection
 from ranvier.transport.listener import Listener, bind, tls_context
 
 log = logging.getLogger(__name__)
 
-BENTOML_METHODS = {"/v1/digits/classify": "/classify", "/v1/digits/reconstruct": "/reconstruct", "/v1/text/tag": "/tag"}
+
+def check_can_start(settings: Settings) -> None:
+    """Raises the SetupError that a worker would."""
+    Engine(settings).load()
+    Keys(settings).refresh()
+    tls_context(settings)
+    if settings.grpc_port:
+        bind(settings.host, settings.grpc_port).close()
 
 
 class Application:
@@ -45,10 +53,9 @@ class Application:
         engine, keys, snapshots = Engine(settings, worker), Keys(settings), WorkerSnapshots(shared_folder)
         watcher, is_restart = Watcher(engine, snapshots), snapshots.has_served()
         admin = Admin(engine.catalogue, watcher)
-        routes = [*task_routes(engine), *inference_routes(engine), *model_routes(engine, watcher)]
+        tasks = task_routes(engine)
+        routes = [*tasks, *method_routes(engine, tasks), *inference_routes(engine), *model_routes(engine, watcher)]
         routes += admin_routes(engine, admin) if settings.admin_key else []
-        # A method takes and gives its route's JSON, so over HTTP it skips BentoML's middleware and its validation.
-        routes += [Route("POST", BENTOML_METHODS[r.path], r.handler) for r in routes if r.path in BENTOML_METHODS]
         routes.append(asgi_route(engine, bentoml_app, "/schema.json"))
         self.settings, self.engine, self._watcher, self._keys = settings, engine, watcher, keys
         self.router = Router(engine, keys, routes + service_routes(engine, watcher, routes))
@@ -70,7 +77,7 @@ class Application:
         if settings.traces:  # imported only when it is wanted: it is slow to load, and starts threads
             from ranvier.monitoring.traces import Traces
 
-            traces = Traces()
+            traces = Traces(has_tls=bool(settings.tls_certificate))
             observers.append(traces.record)
             running.callback(traces.close)
         chores = [self._watcher.run(), repeat(self.connections.tick, self.connections.tick_seconds)]

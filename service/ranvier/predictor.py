@@ -1,23 +1,27 @@
 """Predictions in the caller's own process, through the same task code as the routes."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
+from ranvier.api.inference.checks import check_inputs
+from ranvier.api.methods.arrays import as_arrays, as_tensors, described
 from ranvier.encoding.json_documents import encode
 from ranvier.errors import BadInput, NotFound, SetupError, attempt
 from ranvier.runtime.deployment import Deployment
 from ranvier.runtime.hardware import choose_hardware
 from ranvier.runtime.layout import find_sources
+from ranvier.runtime.merging import in_parts, join_parts
 from ranvier.runtime.model import Model, ModelFiles, load_model
 from ranvier.runtime.repository import Repository
+from ranvier.runtime.signature import Tensors
 from ranvier.settings import Settings, load_settings
 from ranvier.tasks import read_options, tasks_of
-from ranvier.tasks.base import Result, Task
+from ranvier.tasks.base import Result, Task, as_list
 
 OWN_MODELS = Path("models")  # where `ranvier train` writes
 
@@ -70,7 +74,9 @@ class Predictor:
 
     def task(self, name: str | None = None) -> Task[Any]:
         if not self._tasks:
-            raise SetupError(f"{self.model.name} has no manifest.json with a task; `ranvier serve` runs it on tensors")
+            raise SetupError(
+                f"{self.model.name} has no manifest.json with a task; `infer` and `ranvier serve` run it on tensors"
+            )
         if name and name not in self._tasks:
             raise BadInput(f"{self.model.name} cannot do the task '{name}'; its tasks: {', '.join(self._tasks)}")
         return self._tasks[name or next(iter(self._tasks))]
@@ -80,10 +86,19 @@ class Predictor:
 
         An image is a path, the bytes of a file, a Pillow image or an array. A text is a string or a list of words.
         """
-        if isinstance(inputs, str | bytes):
-            raise BadInput("expected a list of inputs; for one input, list it alone")
         chosen = self.task(task)
-        given = [attempt(chosen.from_python, each) for each in inputs]
+        given = [attempt(chosen.from_python, each) for each in as_list(inputs)]
         checked = read_options(type(chosen), options)
         results: list[Result] = orjson.loads(encode(chosen.predict(given, checked))) if given else []
         return results
+
+    def infer(self, inputs: Mapping[str, Any]) -> Tensors:
+        """All of the model's outputs by name, for arrays or nested lists by name. Many threads may call at once."""
+        signature = self.model.signature
+        tensors, names = as_tensors(signature, as_arrays(inputs)), list(signature.outputs)
+        rows = check_inputs(signature, described(signature, tensors)).rows
+        if signature.takes_one_row and rows > 1 and len(tensors) == len(signature.inputs):
+            outputs = join_parts([self.model.session.run(names, row) for row in in_parts(tensors, 1)])
+        else:
+            outputs = self.model.session.run(names, tensors)
+        return dict(zip(names, outputs, strict=True))

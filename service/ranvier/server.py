@@ -1,6 +1,6 @@
 """`ranvier serve`: binds the port, forks the workers, replaces any that dies or hangs, and owns the exit code.
 
-The workers are forked after the imports, so they share that memory and a replacement starts at once.
+On Linux the workers are forked after the imports, so they share that memory and a replacement starts at once.
 """
 
 import logging
@@ -8,7 +8,6 @@ import multiprocessing
 import resource
 import signal
 import socket
-import sys
 import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from ranvier.monitoring.logs import configure_logging
 from ranvier.runtime.hardware import choose_hardware
 from ranvier.runtime.isolation import Isolator
 from ranvier.settings import Settings, gpu_count
+from ranvier.system import SPREADS_CONNECTIONS, START_METHOD
 from ranvier.transport.listener import bind, tls_context
 from ranvier.worker import STOP_SIGNALS, run_worker
 
@@ -70,7 +70,7 @@ def _allow_many_connections() -> None:
 def _listen(host: str, port: int, count: int) -> list[socket.socket]:
     """A socket for each worker where the kernel will spread connections evenly over them."""
     alone = bind(host, port)  # fails if anyone else has the port
-    if count == 1 or sys.platform != "linux":
+    if count == 1 or not SPREADS_CONNECTIONS:
         return [alone, *(alone.dup() for _ in range(count - 1))]
     alone.close()
     return [bind(host, port, is_shared=True) for _ in range(count)]
@@ -142,21 +142,15 @@ class _Supervisor:
         log.info("ready at %s://%s:%d%s; workers: %d", scheme, host, settings.port, grpc, len(self._workers))
 
     def _start(self, index: int) -> _Worker:
-        context = multiprocessing.get_context("fork")
+        context: Any = multiprocessing.get_context(START_METHOD)
         reports, reporter = context.Pipe(duplex=False)
         pulse = context.RawValue("Q")
-        process = context.Process(target=self._become_worker, args=(index, reporter, pulse))
+        process = context.Process(
+            target=run_worker, args=(self._settings, index, self._listeners, self._folder, reporter, pulse)
+        )
         process.start()
         reporter.close()
         return _Worker(process, reports, time.monotonic(), pulse)
-
-    def _become_worker(self, index: int, reporter: Connection, pulse: Any) -> None:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-        own = self._listeners.pop(index)
-        for other in self._listeners:
-            other.close()
-        run_worker(self._settings, index, own, self._folder, reporter, pulse)
 
     def _replace_dead(self) -> None:
         for index, worker in enumerate(self._workers):

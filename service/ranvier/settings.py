@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ranvier.errors import SetupError, describe
+from ranvier.system import nvidia_devices
 
 MIB = 1 << 20
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
@@ -35,6 +36,15 @@ def _split_on_commas(value: object) -> object:
 _Listed = BeforeValidator(_split_on_commas)
 
 
+def _check_trace_exporter() -> None:
+    """Spans sent in another protocol than the collector expects would be lost without a word."""
+    specific = "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"
+    protocol = specific if os.environ.get(specific) else "OTEL_EXPORTER_OTLP_PROTOCOL"
+    for name, spoken in ((protocol, "http/protobuf"), ("OTEL_TRACES_EXPORTER", "otlp")):
+        if (asked := os.environ.get(name, "").strip().lower()) not in ("", spoken):
+            raise ValueError(f"{name} is '{asked}', but traces are sent only as '{spoken}'")
+
+
 def bundled_models() -> Path:
     """Inside the package once installed from a wheel; at the top of a checkout otherwise."""
     package = Path(__file__).parent
@@ -45,6 +55,8 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="RANVIER_", env_ignore_empty=True, frozen=True)
 
     models: Annotated[list[Path], NoDecode, _Listed] = Field(default_factory=lambda: [bundled_models()])
+    model_name: str | None = Field(default=None, pattern=r"^[^/]+$")
+    strict_readiness: bool = False
     keep_versions: PositiveInt = 3
     poll_seconds: PositiveFloat = 0.25
 
@@ -75,6 +87,7 @@ class Settings(BaseSettings):
     max_run_bytes: PositiveInt = 512 * MIB
     max_queue: PositiveInt = 4096
     max_wait_seconds: PositiveFloat = 2
+    idle_seconds: PositiveFloat = 75  # longer than most load balancers keep a connection, so that it is they who close
     stall_seconds: PositiveFloat = 30
     deadline_seconds: PositiveFloat = 60
     trial_seconds: PositiveFloat = 30
@@ -95,6 +108,8 @@ class Settings(BaseSettings):
             raise ValueError("admin_key must not be one of api_keys")
         if self.max_buffered_bytes < self.max_body_bytes:
             raise ValueError("max_buffered_bytes must be at least max_body_bytes")
+        if self.traces:
+            _check_trace_exporter()
         return self
 
     @property
@@ -130,6 +145,6 @@ def gpu_count() -> int:
 
     if not any(distributions(name="onnxruntime-gpu")):
         return 0
-    present = len(list(Path("/dev").glob("nvidia[0-9]*")))
+    present = nvidia_devices()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return present if visible is None else min(present, len(list(filter(None, visible.split(",")))))

@@ -25,9 +25,19 @@ TICK_SECONDS = 0.1
 
 
 def run_worker(
-    settings: Settings, index: int, listener: socket.socket, shared_folder: Path, supervisor: Connection, pulse: Any
+    settings: Settings,
+    index: int,
+    listeners: list[socket.socket],
+    shared_folder: Path,
+    supervisor: Connection,
+    pulse: Any,
 ) -> None:
     """Tells the supervisor None once it serves, or else why it cannot. Its loop then keeps raising `pulse.value`."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    listener = listeners.pop(index)
+    for other in listeners:
+        other.close()
     try:
         application, bentoml_app = service.assemble(settings, index, shared_folder)
     except SetupError as error:

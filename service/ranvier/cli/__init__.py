@@ -12,9 +12,11 @@ from ranvier.errors import RanvierError
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("ranvier: Windows is not supported; use WSL, or the container image")
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
-    own: list[Any] = [commands.serve, commands.models, commands.inspect, commands.predict]
+    own: list[Any] = [commands.serve, commands.models, commands.inspect, commands.predict, commands.bento]
     for command in own + [entry.load() for entry in entry_points(group="ranvier.commands")]:
         app.command()(command)
     try:

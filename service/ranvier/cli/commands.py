@@ -14,6 +14,7 @@ ModelName = Annotated[
 
 def serve(
     paths: Paths = None,
+    name: Annotated[str | None, Option(help="Where the paths hold one model, serve it under this name.")] = None,
     host: Annotated[str | None, Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, Option(help="[default: 3000]")] = None,
     grpc_port: Annotated[int | None, Option(help="gRPC is off without one.")] = None,
@@ -23,7 +24,7 @@ def serve(
 ) -> None:
     """Serve the bundled models, or only those given.
 
-    Each option is also an environment variable, RANVIER_<OPTION>; docs/operations.md lists them all.
+    Each option is also an environment variable, such as RANVIER_PORT; docs/operations.md lists them all.
 
     \b
     ranvier serve
@@ -32,11 +33,24 @@ def serve(
     from ranvier.settings import load_settings
 
     options = {"host": host, "port": port, "grpc_port": grpc_port, "workers": workers, "threads": threads}
-    settings = load_settings(models=paths or None, device=device, **options)
+    settings = load_settings(models=paths or None, model_name=name, device=device, **options)
 
     from ranvier import server
 
     server.serve(settings)
+
+
+def bento(paths: Paths = None, name: Annotated[str, Option(help="Of the Bento.")] = "ranvier") -> None:
+    """Build a Bento that serves the models given, or the bundled ones, and print its tag.
+
+    \b
+    ranvier bento my-model.onnx --name my-service
+    bentoml containerize my-service:latest
+    """
+    from ranvier.bento.packaging import build_bento
+    from ranvier.settings import load_settings
+
+    print(build_bento(load_settings(models=paths or None), name))
 
 
 def models(paths: Paths = None) -> None:

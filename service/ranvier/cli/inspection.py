@@ -8,12 +8,12 @@ import numpy as np
 
 from ranvier.encoding.json_documents import encode
 from ranvier.errors import RanvierError, SetupError
-from ranvier.memory import keep_scratch_memory
 from ranvier.predictor import load_all, locate
 from ranvier.runtime.model import Model
 from ranvier.runtime.probes import Probe, seconds_per_run
 from ranvier.runtime.signature import ANY_SIZE, DATATYPES, kind_of
 from ranvier.settings import load_settings
+from ranvier.system import keep_scratch_memory
 
 BATCH_SIZES = (1, 8, 64)
 LONGEST_LISTED = 64  # values in the curl; more are written by a command

@@ -21,6 +21,7 @@ from ranvier.memory import tune_for_serving
 from ranvier.predictor import Predictor
 from ranvier.runtime.session import CPU
 from ranvier.settings import core_count
+from ranvier.system import START_METHOD
 from ranvier.tasks.base import Result, is_answer
 
 CHUNK_INPUTS, CHUNK_BYTES = 128, 100_000
@@ -77,7 +78,7 @@ def _answers(model: str, task: str | None, chunks: Iterator[list[Named]]) -> Ite
     if len(first) < 4 or cores == 1 or _predictor(model).model.session.provider != CPU:
         yield from (_answer(model, task, chunk) for chunk in chain(first, chunks))
         return
-    with ProcessPoolExecutor(cores, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(cores, multiprocessing.get_context(START_METHOD)) as pool:
         running: deque[Future[list[tuple[str, Result]]]] = deque()  # a few at a time, so that memory stays constant
         for chunk in chain(first, chunks):
             running.append(pool.submit(_answer, model, task, chunk))

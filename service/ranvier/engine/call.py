@@ -18,7 +18,7 @@ from ranvier.engine.budget import MemoryBudget
 from ranvier.engine.served import Served
 from ranvier.errors import DeadlinePassed, DeviceLost, Internal, RanvierError, RunFault, Unavailable
 from ranvier.monitoring.metrics import ServerMetrics
-from ranvier.monitoring.record import RequestRecord
+from ranvier.monitoring.record import RequestRecord, TraceFacts
 from ranvier.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -62,8 +62,8 @@ class Call(Struct, kw_only=True, eq=False, gc=False):
         """The coding in which the caller wants a long reply."""
         return None
 
-    def traceparent(self) -> str:
-        return ""
+    def trace_facts(self, scheme: str) -> TraceFacts:
+        return TraceFacts(self.route, {})
 
     def hold(self, size: int) -> None:
         """Counts that many bytes against the worker's budget until the call is over."""

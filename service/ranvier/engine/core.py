@@ -35,14 +35,22 @@ class Engine:
         self.turn, self.offloader, self.budget = Turn(), Offloader(), MemoryBudget(settings.max_buffered_bytes)
         self.tracker, self.is_draining = CallTracker(settings, self.budget), False
         self._threads, self.isolator = ThreadPoolExecutor(MOST_RUNNING_MODELS, "ranvier-run"), Isolator()
-        self.repository = Repository(settings.models, settings.keep_versions, self._load_version)
+        self.repository = Repository(settings.models, settings.keep_versions, self._load_version, settings.model_name)
         self.catalogue = Catalogue(self.repository)
         self.expand = partial(expand, self.offloader, settings.max_body_bytes)
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds only weak references
 
     @property
     def is_ready(self) -> bool:
-        return not self.is_draining and bool(self.catalogue.loaded())
+        return self.why_not_ready() is None
+
+    def why_not_ready(self) -> str | None:
+        if self.is_draining:
+            return "the server is shutting down"
+        for name, deployment in self.catalogue.deployments.items() if self.settings.strict_readiness else ():
+            if deployment.routing.loaded and not deployment.live_versions:
+                return f"model '{name}' is not ready"
+        return None if self.catalogue.loaded() else "no model is loaded"
 
     def load(self, *, is_restart: bool = False) -> None:
         """A worker that replaces another starts whatever the files are like, and goes on watching them."""

@@ -10,8 +10,8 @@ from ranvier.engine.chores import repeat
 from ranvier.engine.core import Engine
 from ranvier.engine.snapshots import Note, WorkerSnapshots
 from ranvier.errors import DeadlinePassed
-from ranvier.memory import release_free_memory
 from ranvier.monitoring.metrics import Snapshot, add
+from ranvier.system import release_free_memory
 
 PUBLISH_SECONDS = 0.2
 LONE_PUBLISH_SECONDS = 5  # a lone worker writes only for the one that may replace it

@@ -1,13 +1,13 @@
 """Reads an ONNX file, and edits the graph where its edges do not suit a tensor protocol."""
 
 import copy
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
@@ -15,6 +15,7 @@ from ranvier.analysis.graphs import all_nodes, subgraphs
 from ranvier.errors import SetupError
 from ranvier.runtime.layout import ORT_FORMAT
 from ranvier.runtime.signature import ANY_SIZE
+from ranvier.system import UTF8_LOCALE
 
 LARGEST_MODEL = 2**31 - 1  # bytes, which is protobuf's limit
 
@@ -34,8 +35,8 @@ def parse(content: bytes, folder: Path) -> onnx.ModelProto:
     for node in _every_node(model):
         # Its default, en_US.UTF-8, is missing from slim images.
         has_locale = any(attribute.name == "locale" for attribute in node.attribute)
-        if node.op_type == "StringNormalizer" and not has_locale and sys.platform == "linux":
-            node.attribute.append(helper.make_attribute("locale", "C.UTF-8"))
+        if node.op_type == "StringNormalizer" and not has_locale:
+            node.attribute.append(helper.make_attribute("locale", UTF8_LOCALE))
     return model
 
 
@@ -44,8 +45,15 @@ def _every_node(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
         yield from all_nodes(part)
 
 
-def _load_external_data(model: onnx.ModelProto, folder: Path, room: int) -> None:
-    """onnx's own loader refuses links, which is how Hugging Face's cache and Kubernetes' volumes hold files."""
+def external_files(path: Path) -> set[str]:
+    """The files that hold a model's weights, from its folder. None, for a file that is no model."""
+    try:
+        return {place.location for _, place in _external_tensors(onnx.load(path, "protobuf", load_external_data=False))}
+    except DecodeError:
+        return set()
+
+
+def _external_tensors(model: onnx.ModelProto) -> Iterator[tuple[onnx.TensorProto, ExternalDataInfo]]:
     tensors = list(model.graph.initializer)
     for node in _every_node(model):
         tensors += [tensor for body in subgraphs(node) for tensor in body.initializer]
@@ -54,6 +62,12 @@ def _load_external_data(model: onnx.ModelProto, folder: Path, room: int) -> None
         place = ExternalDataInfo(tensor)
         if PurePath(place.location).is_absolute() or ".." in PurePath(place.location).parts:
             raise SetupError(f"its external data '{place.location[:100]}' lies outside the model's folder")
+        yield tensor, place
+
+
+def _load_external_data(model: onnx.ModelProto, folder: Path, room: int) -> None:
+    """onnx's own loader refuses links, which is how Hugging Face's cache and Kubernetes' volumes hold files."""
+    for tensor, place in _external_tensors(model):
         path, start = folder / place.location, place.offset or 0
         left = path.stat().st_size - start
         if not path.is_file() or (size := place.length or left) > left or size < 0:

@@ -2,10 +2,9 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from ranvier.errors import RanvierError, SetupError
-from ranvier.runtime.session import CPU, CUDA, Hardware, Session
+from ranvier.runtime.session import CPU, CUDA, Hardware, Session, load_cuda
 from ranvier.settings import Settings, gpu_count
 
 # cuDNN is loaded only when it is first needed, so nothing less than a convolution tests it.
@@ -20,9 +19,7 @@ def choose_hardware(settings: Settings, worker: int = 0, run_bytes: int | None =
         return Hardware(CPU, threads, run_bytes)
     cuda = Hardware(CUDA, threads, run_bytes, worker % max(1, gpu_count()), settings.tf32, may_use_cpu=is_free)
     try:
-        if CUDA not in onnxruntime.get_available_providers():
-            raise SetupError('this ONNX Runtime is a CPU build; the "cuda" extra installs the other')
-        onnxruntime.preload_dlls()
+        load_cuda()
         convolve(cuda)
     except RanvierError as reason:
         if not is_free:

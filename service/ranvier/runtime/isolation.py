@@ -3,17 +3,18 @@
 import math
 import os
 import pickle
-import select
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
 from ranvier.errors import SetupError
+
+ORPHAN_POLL_SECONDS = 0.2
 
 Value = TypeVar("Value")
 
@@ -63,7 +64,7 @@ class Isolator:
         try:
             process = self._idle.pop()
         except IndexError:
-            command = [sys.executable, "-P", "-m", __name__]
+            command = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
             paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | paths)
         self._busy.add(process)
@@ -86,16 +87,15 @@ def _cause(code: int, seconds: float) -> str:
     return f"its trial crashed with {signal.Signals(-code).name}"
 
 
-def _leave_with_the_parent() -> None:
-    hang_up = select.poll()
-    hang_up.register(sys.stdin, select.POLLHUP)
-    hang_up.poll()
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        sleep(ORPHAN_POLL_SECONDS)
     os._exit(0)
 
 
 def _answer_calls() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=_leave_with_the_parent, daemon=True).start()
+    threading.Thread(target=_leave_with, args=[int(sys.argv[1])], daemon=True).start()
     results = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library may print
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]

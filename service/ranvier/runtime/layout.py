@@ -38,13 +38,13 @@ class Scan:
     faults: dict[Path, str] = field(default_factory=dict)  # entries that are no model; each affects only itself
 
 
-def find_sources(paths: Iterable[Path]) -> dict[str, Source]:
-    """Raises for a fault in the paths themselves, but not for one in a repository's entries."""
+def find_sources(paths: Iterable[Path], *, is_strict: bool = False) -> dict[str, Source]:
+    """Raises for a fault in the paths themselves, and where it is strict for one in a repository's entries too."""
     roots = [Path(os.path.abspath(path)) for path in paths]
     found = scan(roots)
-    for root in roots:
-        if root in found.faults:
-            raise SetupError(f"cannot serve {root}: {found.faults[root]}")
+    for path, fault in found.faults.items():
+        if is_strict or path in roots:
+            raise SetupError(f"cannot serve {path}: {fault}")
     return found.sources
 
 

@@ -24,11 +24,14 @@ PATIENCE_SECONDS = 2  # loads take turns, which bounds their memory, unless one 
 
 
 class Repository(Generic[Served]):
-    def __init__(self, paths: Sequence[Path], keep: int, load: Callable[[ModelFiles], Served]) -> None:
+    def __init__(
+        self, paths: Sequence[Path], keep: int, load: Callable[[ModelFiles], Served], name: str | None = None
+    ) -> None:
+        """Where the paths hold one model, it is served as `name`."""
         self.deployments: dict[str, Deployment[Served]] = {}
         self.faults: dict[Path, str] = {}  # entries that are no model
         self.is_logging, self.changes_made = False, 0
-        self._paths, self._keep, self._load = paths, keep, load
+        self._paths, self._keep, self._load, self._name = paths, keep, load, name
         self._last_seen: Scan | None = None
         self._deployers: dict[str, Deployer[Served]] = {}
         self._changes: dict[str, Future[None]] = {}
@@ -53,7 +56,7 @@ class Repository(Generic[Served]):
 
         Returns the models that do not yet match their files.
         """
-        seen = scan(self._paths, {deployment.source.path for deployment in self.deployments.values()})
+        seen = self._scan()
         before, self._last_seen = self._last_seen or seen, seen
         self._note_faults(dict(seen.faults.items() & before.faults.items()))
         self._changes = {name: change for name, change in self._changes.items() if not change.done()}
@@ -77,6 +80,16 @@ class Repository(Generic[Served]):
         self._note_faults(faults)
         for name, deployment in self.deployments.items():
             _log_change(name, None, deployment)
+
+    def _scan(self) -> Scan:
+        """A model that was given the name keeps it when others join it."""
+        seen = scan(self._paths, {deployment.source.path for deployment in self.deployments.values()})
+        if self._name and self._name not in seen.sources:
+            named = self.deployments.get(self._name)
+            for own_name, source in list(seen.sources.items()):
+                if len(seen.sources) == 1 or (named and source.path == named.source.path):
+                    seen.sources[self._name] = seen.sources.pop(own_name)
+        return seen
 
     def _change(self, name: str, source: Source | None, is_retry: bool) -> None:
         before, after = self.deployments.get(name), None

@@ -106,10 +106,10 @@ class Session:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # cuDNN's default search is exhaustive, and is repeated for every new shape.
         cuda = {"device_id": hardware.gpu, "use_tf32": int(hardware.tf32), "cudnn_conv_algo_search": "HEURISTIC"}
-        providers = [(CUDA, cuda), CPU] if hardware.provider == CUDA else [CPU]
+        chosen = [(CUDA, cuda), CPU] if hardware.provider == CUDA else [CPU]
 
         def make() -> Any:
-            return onnxruntime.InferenceSession(content, options, providers, enable_fallback=False)
+            return onnxruntime.InferenceSession(content, options, chosen, enable_fallback=False)
 
         try:
             if hardware.run_bytes:
@@ -121,6 +121,12 @@ class Session:
         if session.get_providers()[0] != hardware.provider:
             raise SetupError(f"ONNX Runtime could not load {hardware.provider}; check the driver, CUDA and cuDNN")
         return session
+
+
+def load_cuda() -> None:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise SetupError('this ONNX Runtime is a CPU build; the "cuda" extra installs the other')
+    onnxruntime.preload_dlls()
 
 
 def stop_switch() -> Any:

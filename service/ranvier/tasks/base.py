@@ -73,6 +73,16 @@ class Task(ABC, Generic[Item]):
         """An input of `Predictor.predict`, in the form that the route's JSON gives."""
         return cls.fields[0].from_python(given.item() if isinstance(given, np.generic) else given)
 
+    @classmethod
+    def from_argument(cls, given: Any) -> Any:
+        """An input of the BentoML method. It may have come from the network, so a string never names a file."""
+        return cls.from_python(given)
+
+    @classmethod
+    def method(cls) -> str:
+        """The name of its BentoML method."""
+        return cls.name.replace("-", "_")
+
     def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
         """The inputs that `ranvier predict` finds in a file, for `from_python`."""
         return lines_in(file)
@@ -158,6 +168,12 @@ class Task(ABC, Generic[Item]):
         if not self.manifest.labels or classes not in (-1, len(self.manifest.labels)):
             raise SetupError(f"manifest.json has {len(self.manifest.labels)} labels; the model scores {classes}")
         return self.manifest.labels
+
+
+def as_list(inputs: Iterable[Any]) -> list[Any]:
+    if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
+        raise BadInput("expected a list of inputs; for one input, list it alone")
+    return list(inputs)
 
 
 def as_numbers(given: Any) -> Array:

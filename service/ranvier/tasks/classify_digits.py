@@ -72,6 +72,10 @@ class ClassifyDigits(DigitScorer[Gray | None]):
     result = ClassifiedDigit
     columns = ("digit", "label", "confidence")
 
+    @classmethod
+    def method(cls) -> str:
+        return "classify"
+
     def read(self, given: Any) -> Gray | None:
         return normalise(self.gray(given))
 

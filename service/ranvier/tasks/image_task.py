@@ -36,7 +36,10 @@ class PreviewOptions(Options, frozen=True, kw_only=True):
 def _read_image(field: InputField, text: Raw) -> ImageFile | Array:
     if memoryview(text)[0] == ord("["):  # pixels go straight into an array
         return read_array(bytes(text), _DOUBLE, may_be_null=False)
-    value = field.validated(text)
+    return _from_base64(field.validated(text))
+
+
+def _from_base64(value: str) -> ImageFile:
     if value.startswith(("http://", "https://", "file:")):
         raise BadInput("the server fetches no URL; send the image itself")
     try:
@@ -82,6 +85,10 @@ class ImageTask(Task[Item]):
             except OSError as error:
                 raise BadInput(f"cannot read {given}: {error.strerror}") from None
         return ImageFile(given) if isinstance(given, bytes) else as_numbers(given)
+
+    @classmethod
+    def from_argument(cls, given: Any) -> ImageFile | Array:
+        return _from_base64(given) if isinstance(given, str) else cls.from_python(given)
 
     def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
         return [(file.name, file.read())]

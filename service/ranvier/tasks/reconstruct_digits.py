@@ -32,6 +32,10 @@ class ReconstructDigits(ImageTask[Gray]):
     can_draw = True
     columns = ("mean_squared_error", "anomalous")
 
+    @classmethod
+    def method(cls) -> str:
+        return "reconstruct"
+
     def table_rows(self, result: Result) -> Iterable[Result]:
         return [{"mean_squared_error": result["error"], "anomalous": result["anomalous"]}]
 

@@ -17,6 +17,7 @@ MOST_STREAMS = 1024  # at once on a connection; clients queue the rest
 STREAM_WINDOW, CONNECTION_WINDOW = 1 << 20, 1 << 24  # bytes that may be on their way; the memory budget is the limit
 LARGEST_FRAME = 1 << 18
 LONGEST_KEPT_HEADER = 128
+LONGEST_TRACE_STATE = 512  # bytes, which is what the standard asks to have passed on
 RESETS = 4 * MOST_STREAMS, MOST_STREAMS  # in a burst and each second: a client resets each call that it gives up on
 
 _PREFIX = struct.Struct(">?I")  # of a message: whether it is compressed, and its length
@@ -106,7 +107,8 @@ class GrpcConnection(Connection):
     def _new_call(self, number: int, headers: dict[bytes, bytes]) -> GrpcCall:
         tracker, trace = self._tracker, headers.get(b"traceparent", b"")[:LONGEST_KEPT_HEADER]
         own_id = tracker.request_id(headers.get(b"x-request-id"))
-        return GrpcCall(self, number, trace, tracker=tracker, request_id=own_id, status="OK")
+        state = headers.get(b"tracestate", b"")[:LONGEST_TRACE_STATE] if trace else b""
+        return GrpcCall(self, number, trace, state, tracker=tracker, request_id=own_id, status="OK")
 
     def _receive(self, number: int, data: bytes, is_ended: bool) -> None:
         if (stream := self._streams.get(number)) is None:

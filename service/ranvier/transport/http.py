@@ -13,7 +13,6 @@ from ranvier.api.http.router import Router
 from ranvier.errors import BadInput, HeadersTooLarge, RanvierError
 from ranvier.transport.connection import Connection, Connections, has_progressed
 
-IDLE_SECONDS = 75  # longer than load balancers keep their connections, so that it is they who close
 LONGEST_COPIED_BODY = 1 << 16  # a longer reply is written beside its head, and not joined to it
 LONGEST_SKIPPED_BODY = 1 << 20  # of a refused request; past this, closing the connection is cheaper
 
@@ -224,15 +223,17 @@ class HttpConnection(Connection):
         return HeadersTooLarge(f"the request's headers are over the limit of {self.settings.max_header_bytes:,} bytes")
 
     def check_progress(self, seconds: float) -> None:
-        if self.quiet_seconds <= self.settings.stall_seconds or self._is_read_paused or self.unsent_bytes():
+        if self._is_read_paused or self.unsent_bytes():
+            return
+        if self.quiet_seconds > self.settings.idle_seconds:
+            self.close_if_idle()
+        if self.quiet_seconds <= self.settings.stall_seconds:
             return
         if self._parser is None and not self._calls:
             self.transport.close()
         elif self._receiving or (self._url and not self._calls):
             self._give_up(self.stalled())
             self._advance()
-        elif self.quiet_seconds > IDLE_SECONDS:
-            self.close_if_idle()
 
     def close_if_idle(self) -> None:
         if not (self._calls or self._url):

@@ -2,27 +2,17 @@
 
 import asyncio
 import contextlib
-import ctypes
 import socket
 import ssl
-import struct
-import sys
 from collections.abc import Callable
 
 from ranvier.errors import SetupError
 from ranvier.settings import Settings
+from ranvier.system import drop_new_connections
 
 BACKLOG = 4096
 SWEEP_SECONDS = 0.1
 HANDSHAKE_SECONDS = 0.05  # at shutdown, for those that have already begun
-
-_SO_ATTACH_FILTER = 26
-_DROP_SYN = [  # classic BPF, on the TCP header
-    (0x30, 0, 0, 13),  # load the flags
-    (0x45, 0, 1, 0x02),  # if SYN is set
-    (0x06, 0, 0, 0),  # drop the packet
-    (0x06, 0, 0, 0xFFFFFFFF),  # or else keep all of it
-]
 
 
 def bind(host: str, port: int, *, is_shared: bool = False) -> socket.socket:
@@ -64,7 +54,7 @@ class Listener:
 
         So new SYNs are dropped first. Their callers try again, and are then cleanly refused.
         """
-        _drop_new_connections(self._socket)
+        drop_new_connections(self._socket)
         await asyncio.sleep(HANDSHAKE_SECONDS)
         self._sweep()
         self._sweeping.cancel()
@@ -87,11 +77,3 @@ class Listener:
     async def _adopt(self, connection: socket.socket) -> None:
         with contextlib.suppress(OSError):  # a failed TLS handshake, or a caller that has left
             await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection, ssl=self._tls)
-
-
-def _drop_new_connections(listener: socket.socket) -> None:
-    if sys.platform == "linux":
-        program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in _DROP_SYN))
-        with contextlib.suppress(OSError):  # some sandboxes have no socket filters
-            pointer = struct.pack("HP", len(_DROP_SYN), ctypes.addressof(program))
-            listener.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, pointer)

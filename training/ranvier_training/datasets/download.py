@@ -1,9 +1,10 @@
-"""Finds a data file under RANVIER_DATA_DIR, or downloads it once from its publisher."""
+"""Finds a data file under RANVIER_DATA_DIR, or downloads it once and checks it."""
 
 import gzip
 import hashlib
 import os
 import shutil
+import sys
 import urllib.request
 import zipfile
 from collections.abc import Callable
@@ -27,8 +28,9 @@ class DataFile:
     url: str
     sha256: str
     checksum: Callable[[Path], str] = file_checksum
-    parts: tuple[str, ...] = ("",)  # endings of the URL, where the publisher split the file
+    parts: tuple[str, ...] = ("",)  # endings of the URL, where the file comes in parts
     member: str | None = None  # the file that is wanted, where the download is a zip
+    copied_by: str | None = None  # where the URL is a third party's copy, and not the publisher's
 
     def open_text(self) -> TextIO:
         path = self.locate()
@@ -47,6 +49,8 @@ class DataFile:
 
     def _download(self, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
+        origin = f"a third party's copy, kept by {self.copied_by}" if self.copied_by else "from its publisher"
+        print(f"Downloading {self.url} ({origin})", file=sys.stderr)
         partial = target.with_name(f"{target.name}.{os.getpid()}.part")
         try:
             with partial.open("wb") as file:

@@ -16,6 +16,7 @@ _FILE = DataFile(
     "iris/iris.csv",
     "https://raw.githubusercontent.com/scikit-learn/scikit-learn/1.9.1/sklearn/datasets/data/iris.csv",
     "f13ffa8fdd56fd8e6c8d16d4081a3fbd3114bcd0aae4256c43205169cd9d1449",
+    copied_by="scikit-learn",
 )
 
 

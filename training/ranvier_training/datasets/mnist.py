@@ -42,7 +42,8 @@ def split(name: Literal["train", "validation", "test"]) -> tuple[NDArray[np.uint
 
 
 def _read_idx(name: str) -> NDArray[np.uint8]:
-    file = DataFile(f"mnist/{name}", f"https://ossci-datasets.s3.amazonaws.com/mnist/{name}", _CHECKSUMS[name])
+    url = f"https://ossci-datasets.s3.amazonaws.com/mnist/{name}"
+    file = DataFile(f"mnist/{name}", url, _CHECKSUMS[name], copied_by="PyTorch")
     content = gzip.decompress(file.locate().read_bytes())
     rank = content[3]
     shape = np.frombuffer(content, ">u4", count=rank, offset=4)

@@ -22,6 +22,7 @@ _TATOEBA_FILE = DataFile(
     "https://raw.githubusercontent.com/modelexlab/data/adddaf33ac35572bcfeb421efec29435e7ea9332/fra-eng.zip",
     "0bb85dbaa1c896844649094d7eaf2e34bee34e84fe362b26ce7e8f2e12aae104",
     member="fra-eng/fra.txt",
+    copied_by="the GitHub user modelexlab",
 )
 _HELD_OUT: dict[int, Split] = {0: "test", 1: "test", 2: "validation"}  # by a family's number, out of 80
 _MULTI30K = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"

@@ -15,6 +15,7 @@ _FILE = DataFile(
     "https://raw.githubusercontent.com/jason-feng/wikiVisual/1c0fac92f29f17c1603bfffbe864e0dfdff66897/text/AA/wiki_",
     "2af13395f799dd7982c9b62fdbad0a20521e1c22f29e5ed019f2e4703b37ad32",
     parts=tuple(f"{part:02}" for part in range(100)),
+    copied_by="Jason Feng, who extracted it",
 )
 
 

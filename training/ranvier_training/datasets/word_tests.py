@@ -20,5 +20,5 @@ def analogies() -> list[list[str]]:
 
 
 def _rows(name: str) -> list[list[str]]:
-    with DataFile(f"word-eval/{name}", f"{_GENSIM}/{name}", _CHECKSUMS[name]).open_text() as lines:
+    with DataFile(f"word-eval/{name}", f"{_GENSIM}/{name}", _CHECKSUMS[name], copied_by="gensim").open_text() as lines:
         return [line.lower().split() for line in lines if line[0] not in "#:"]

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 import onnx
 import torch
 
-from ranvier.memory import keep_scratch_memory
 from ranvier.runtime.probes import seconds_per_run
 from ranvier.runtime.session import Hardware, Session
 from ranvier.runtime.signature import Tensors
+from ranvier.system import keep_scratch_memory
 from ranvier_training.export.tracing import examples, run_in_onnx
 from ranvier_training.trainers.trained import Trained
 

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from ranvier import errors
 from ranvier.engine.call import Call, Group
+from ranvier.monitoring.record import TraceFacts
 
 Headers: TypeAlias = tuple[tuple[bytes, bytes], ...]
 
@@ -13,6 +14,8 @@ LONGEST_MESSAGE = 2000  # bytes of an error; clients refuse long trailers
 
 
 class Status(IntEnum):
+    OK = 0
+    CANCELLED = 1
     INVALID_ARGUMENT = 3
     DEADLINE_EXCEEDED = 4
     NOT_FOUND = 5
@@ -49,7 +52,8 @@ class GrpcCall(Call):
 
     writer: ReplyWriter
     stream: int
-    trace_header: bytes = b""
+    trace_parent: bytes = b""
+    trace_state: bytes = b""
 
     def send(self, body: bytes, group: Group) -> None:
         self.writer.write_reply(self, body)
@@ -66,8 +70,12 @@ class GrpcCall(Call):
         """Every client says that it can read gzip, so only one that sends it is taken to want it."""
         return self.body_coding if self.body_coding in (b"gzip", b"deflate") else None
 
-    def traceparent(self) -> str:
-        return self.trace_header.decode("latin-1")
+    def trace_facts(self, scheme: str) -> TraceFacts:
+        status = Status[self.status] if isinstance(self.status, str) else Status.CANCELLED
+        attributes = {"rpc.system": "grpc", "rpc.method": self.route.removeprefix("grpc/")}
+        return TraceFacts(
+            self.route, attributes | {"rpc.grpc.status_code": int(status)}, self.trace_parent, self.trace_state
+        )
 
 
 def timeout_seconds(header: bytes) -> float:

@@ -8,8 +8,10 @@ import orjson
 from ranvier import errors
 from ranvier.encoding.compression import choose_coding
 from ranvier.engine.call import Call, Group
+from ranvier.monitoring.record import TraceFacts
 
 JSON = b"content-type: application/json\r\n"
+LONGEST_ATTRIBUTE = 500  # bytes of a caller's text in a span
 
 _STATUSES: dict[type[errors.RanvierError], int] = {
     errors.BadInput: 400,
@@ -25,6 +27,10 @@ _STATUSES: dict[type[errors.RanvierError], int] = {
     errors.OutOfMemory: 507,
 }
 _ERROR_HEADERS: dict[int | str, bytes] = {401: b"www-authenticate: Bearer\r\n", 503: b"retry-after: 1\r\n"}
+
+
+def http_status(error: errors.RanvierError) -> int:
+    return _STATUSES.get(type(error), 500)
 
 
 class ReplyWriter(Protocol):
@@ -55,11 +61,22 @@ class HttpCall(Call):
         self.send(orjson.dumps({"error": errors.printable(str(error))}), group)
 
     def status_of(self, error: errors.RanvierError) -> int:
-        return _STATUSES.get(type(error), 500)
+        return http_status(error)
 
     def accepted_coding(self) -> bytes | None:
         accepted = self.headers.get(b"accept-encoding")
         return choose_coding(accepted) if accepted else None
 
-    def traceparent(self) -> str:
-        return self.headers.get(b"traceparent", b"").decode("latin-1")
+    def trace_facts(self, scheme: str) -> TraceFacts:
+        """Without the query, which may hold a caller's data."""
+        headers, method, is_routed = self.headers, self.method.decode() or "_OTHER", self.route.startswith("/")
+        attributes = {
+            "http.request.method": method,
+            "http.response.status_code": self.status,
+            "http.route": self.route if is_routed else None,
+            "url.path": self.url.partition(b"?")[0][:LONGEST_ATTRIBUTE].decode("latin-1"),
+            "url.scheme": scheme,
+            "user_agent.original": headers.get(b"user-agent", b"")[:LONGEST_ATTRIBUTE].decode("latin-1") or None,
+        }
+        name = f"{method} {self.route}" if is_routed else method
+        return TraceFacts(name, attributes, headers.get(b"traceparent", b""), headers.get(b"tracestate", b""))

@@ -33,7 +33,6 @@ class Router:
         self._engine, self._keys = engine, keys
         self._origins = {origin.rstrip("/").encode() for origin in engine.settings.cors_origins}
         self._inbox = Inbox[tuple[bytes, bytes], HttpCall](engine.turn, self._serve)
-        self._trusted_inbox = Inbox[Route, HttpCall](engine.turn, lambda route, calls: route.handler({}, calls))
         self._preflight = Route("OPTIONS", "preflight", one_by_one(engine, self._allow), access="open")
         self._paths: dict[str, dict[bytes, Route]] = {}  # and then by method
         for route in routes:
@@ -45,11 +44,6 @@ class Router:
     def submit(self, call: HttpCall) -> None:
         """Takes a call whose body is whole."""
         self._inbox.add((call.method, call.url.partition(b"?")[0]), call)
-
-    def submit_trusted(self, call: HttpCall) -> None:
-        """Takes a call from this process, which needs no key."""
-        call.route = call.url.decode()
-        self._trusted_inbox.add(self._paths[call.route][call.method], call)
 
     def screen(self, call: HttpCall) -> None:
         """Refuses a call whose body is still to come, if its route, its key or the load already rules it out."""

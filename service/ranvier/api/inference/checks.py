@@ -42,7 +42,7 @@ def check_inputs(signature: Signature, inputs: Sequence[Input]) -> Demand:
         name, datatype, shape = tensor.name, tensor.datatype, tensor.shape
         spec = signature.inputs.get(name) or signature.optional.get(name)
         if spec is None or name in shapes:
-            raise _wrong_name("input", name, signature.inputs | signature.optional)
+            raise wrong_name("input", name, signature.inputs | signature.optional)
         shapes[name] = shape
         if len(shape) > MOST_DIMENSIONS or (shape and min(shape) < 0):
             raise BadInput(f"input '{name}' has shape {list(shape[:8])}; expected up to 32 sizes, none negative")
@@ -67,7 +67,7 @@ def check_outputs(signature: Signature, outputs: Sequence[Output]) -> None:
     for output in outputs:
         name, classes = output.name, output.classes
         if name not in signature.outputs or name in seen:
-            raise _wrong_name("output", name, signature.outputs)
+            raise wrong_name("output", name, signature.outputs)
         seen.add(name)
         if classes < 0 or (classes and signature.outputs[name].datatype in ("BYTES", "BOOL")):
             raise BadInput(f"classification of output '{name}' needs numbers to rank, and a count above 0")
@@ -77,7 +77,7 @@ def in_input(name: str, error: BadInput) -> BadInput:
     return BadInput(f"input '{name}': {error}")
 
 
-def _wrong_name(kind: str, name: str, known: Collection[str]) -> BadInput:
+def wrong_name(kind: str, name: str, known: Collection[str]) -> BadInput:
     if name in known:
         return BadInput(f"{kind} '{name}' is given twice")
     return BadInput(f"the model has no {kind} '{name[:100]}'; it has {', '.join(known):.2000}")

@@ -28,8 +28,8 @@ def service_routes(engine: Engine, watcher: Watcher, others: Sequence[Route]) ->
         return b'{"live":true,"ready":true}'  # KServe's client reads `ready` here
 
     async def ready(parameters: Parameters, call: HttpCall) -> bytes:
-        if not engine.is_ready:
-            raise Unavailable("the server is shutting down" if engine.is_draining else "no model is loaded")
+        if reason := engine.why_not_ready():
+            raise Unavailable(reason)
         return b'{"ready":true}'
 
     async def metrics(parameters: Parameters, call: HttpCall) -> bytes:

@@ -1,6 +1,7 @@
 """Reads a task's inputs and options from JSON, from one file, or from a multipart form."""
 
 import re
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -16,7 +17,7 @@ from ranvier.errors import BadInput, TooLarge, attempt
 from ranvier.inputs.folders import as_text
 from ranvier.settings import Settings
 from ranvier.tasks import OPTION_NAMES, read_options
-from ranvier.tasks.base import Task
+from ranvier.tasks.base import Task, as_list
 from ranvier.tasks.schemas import Options
 
 MOST_FORM_FIELDS, LONGEST_FORM_FIELD = 20, 1000
@@ -60,12 +61,8 @@ class RequestReader:
     def read(self, call: HttpCall) -> TaskRequest:
         task, query = self._task, call.url.partition(b"?")[2]
         options: dict[str, Any] = dict(parse_qsl(query.decode("latin-1"))) if query else {}
-        if not (inputs := self._read_body(call.headers.get(b"content-type", b""), call.body, options)):
-            raise BadInput(f"the request has no inputs; expected at least one in '{task.fields[0].name}'")
-        seconds = 0.0
-        for given in inputs:
-            if (seconds := seconds + task.cost(given)) > LONG_SECONDS:
-                break  # even reading a picture's header takes time
+        inputs = self._read_body(call.headers.get(b"content-type", b""), call.body, options)
+        seconds = _reading_seconds(task, inputs)
         wants_picture = task.can_draw and call.headers.get(b"accept", b"").startswith(b"image/png")
         return TaskRequest(inputs, read_options(task, options) if options else self._no_options, seconds, wants_picture)
 
@@ -105,6 +102,24 @@ class RequestReader:
         if len(body) > most_values and sum(x.size for x in inputs if isinstance(x, np.ndarray)) > most_values:
             raise too_many_values(most_values)
         return inputs
+
+
+def request_from_python(
+    task: type[Task[Any]], given: Iterable[Any], options: Mapping[str, Any], settings: Settings
+) -> TaskRequest:
+    inputs = [attempt(task.from_argument, each) for each in as_list(given)]
+    _check_count(len(inputs), settings.max_inputs)
+    return TaskRequest(inputs, read_options(task, options), _reading_seconds(task, inputs), wants_picture=False)
+
+
+def _reading_seconds(task: type[Task[Any]], inputs: list[Any]) -> float:
+    if not inputs:
+        raise BadInput(f"the request has no inputs; expected at least one in '{task.fields[0].name}'")
+    seconds = 0.0
+    for given in inputs:
+        if (seconds := seconds + task.cost(given)) > LONG_SECONDS:
+            break  # even reading a picture's header takes time
+    return seconds
 
 
 def _charset(content_type: bytes) -> str:

@@ -40,7 +40,7 @@ class _TaskHandler:
 
     def __init__(self, engine: Engine, task: type[Task[Any]]) -> None:
         self._engine, self._task = engine, task
-        self._reader, self._codec = RequestReader(task, engine.settings), TaskCodec(task.name)
+        self._reader = RequestReader(task, engine.settings)
 
     def __call__(self, parameters: Parameters, calls: list[HttpCall]) -> None:
         self._engine.offloader.read(calls, lambda call: DECODING_SECONDS * len(call.body), self._decode, self._serve)
@@ -57,14 +57,18 @@ class _TaskHandler:
         return by_model
 
     def _serve(self, by_model: dict[tuple[Any, Any], list[HttpCall]]) -> None:
-        engine, task = self._engine, self._task
         for (name, version), calls in by_model.items():
-            try:
-                name = name or engine.catalogue.default_model(task.name, task.default_model)
-            except RanvierError as error:
-                Group(calls).fail(error)
-            else:
-                engine.serve(self._codec, name, None if version is None else str(version), calls)
+            serve_task(self._engine, self._task, name, version, calls)
+
+
+def serve_task(engine: Engine, task: type[Task[Any]], name: str | None, version: object, calls: list[Any]) -> None:
+    """Each call's `request` is its TaskRequest."""
+    try:
+        name = name or engine.catalogue.default_model(task.name, task.default_model)
+    except RanvierError as error:
+        Group(calls).fail(error)
+    else:
+        engine.serve(TaskCodec(task.name), name, None if version is None else str(version), calls)
 
 
 def _request_schema(task: type[Task[Any]]) -> Any:

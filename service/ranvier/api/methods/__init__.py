@@ -1,0 +1,1 @@
+"""What the BentoML service's methods do, when called from Python and over HTTP."""
