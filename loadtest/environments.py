@@ -28,7 +28,7 @@ def programs_of(peer: str, device: str = "cpu") -> Path:
 
 def programs_at(commit: str, device: str) -> Path:
     """The `bin` of an environment with Ranvier as it was at that commit, and today's versions of its libraries."""
-    packages = [f"ranvier[{device}] @ git+{ROOT.as_uri()}@{commit}", f"--constraint={ROOT / 'constraints.txt'}"]
+    packages = [f"ranvier[{device}] @ git+{ROOT.as_uri()}@{commit}", f"--override={ROOT / 'constraints.txt'}"]
     return _installed(FOLDER / f"ranvier-{commit}-{device}", packages)
 
 

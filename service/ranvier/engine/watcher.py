@@ -16,6 +16,7 @@ from ranvier.system import release_free_memory
 PUBLISH_SECONDS = 0.2
 LONE_PUBLISH_SECONDS = 5  # a lone worker writes only for the one that may replace it
 TRIAL_IDLE_SECONDS = 5  # new models tend to come several at a time
+IDLE_SECONDS = 1  # after which what large requests have left in the heap is given back
 POLLING_SHARE = 0.02  # of one core, however many models there are
 
 
@@ -72,11 +73,12 @@ class Watcher:
             repository.retry(model)
         self._retries, started = retries, thread_time()
         behind, scan_seconds = repository.sync(), thread_time() - started
-        for served in self._engine.catalogue.loaded():
+        for served in (loaded := self._engine.catalogue.loaded()):
             served.model.session.release_memory()
         self._engine.isolator.rest(after_seconds=TRIAL_IDLE_SECONDS)
-        if not repository.is_changing and self._changes_seen != (seen := repository.changes_made):
-            self._changes_seen = seen
+        is_idle = all(served.last_used < monotonic() - IDLE_SECONDS for served in loaded)
+        if not repository.is_changing and (is_idle or self._changes_seen != repository.changes_made):
+            self._changes_seen = repository.changes_made
             release_free_memory()
         return behind, scan_seconds
 
