@@ -1,5 +1,3 @@
-service: ranvier.bento:Ranvier
-include: [service/, training/, exported_models/, pyproject.toml, README.md, LICENSE]
+service: deploy.bento:Ranvier
+include: [/deploy/bento.py, /service/, /exported_models/, /README.md, /LICENSE]
 exclude: [__pycache__/, ".venv*/", loadtest/]
-envs:
-  - {name: PYTHONPATH, value: service}

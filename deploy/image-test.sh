@@ -1,33 +1,35 @@
 #!/bin/sh
-# Builds the CPU image with buildah, which needs no Docker engine, runs it, and calls its routes. Run it as root.
-# With no BASE image given, it makes one with debootstrap. BUILD_OPTIONS go to `buildah build`.
+# Builds the CPU image and a Bento's with buildah, which needs no Docker engine, runs them, and calls their routes.
+# Run it as root. With no BASE image given, it makes one with debootstrap, which trusts what this machine trusts.
 set -eu
 cd "$(dirname "$0")/.."
 scratch="$(mktemp -d)"
 port="${PORT:-3999}"
-export BUILDAH_ISOLATION=chroot
-buildah="buildah --storage-driver vfs --root $scratch/storage --runroot $scratch/run"
+export BUILDAH_ISOLATION=chroot CONTAINERS_STORAGE_CONF="$scratch/storage.conf" BENTOML_HOME="$scratch/bentoml"
+printf '[storage]\ndriver = "vfs"\ngraphroot = "%s/storage"\nrunroot = "%s/run"\n' "$scratch" "$scratch" > "$CONTAINERS_STORAGE_CONF"
 trap 'if [ -n "${server:-}" ]; then kill "$server" || true; wait; fi; rm -rf "$scratch"' EXIT
 
 if [ -z "${BASE:-}" ]; then
-    debootstrap --variant=minbase --include=python3-venv,ca-certificates bookworm "$scratch/debian" ${MIRROR:-} >/dev/null
+    debootstrap --variant=minbase --include=python3-venv,python3-pip,ca-certificates bookworm "$scratch/debian" ${MIRROR:-} >/dev/null
     rm -rf "$scratch"/debian/var/cache/apt/archives/*.deb "$scratch"/debian/var/lib/apt/lists/* \
         "$scratch"/debian/usr/share/doc "$scratch"/debian/usr/share/locale "$scratch"/debian/usr/share/man
-    empty="$($buildah from scratch)"
-    $buildah add --quiet "$empty" "$scratch/debian" /
-    $buildah config --env PATH=/usr/sbin:/usr/bin "$empty"
-    $buildah commit --quiet "$empty" base
+    cp /etc/ssl/certs/ca-certificates.crt "$scratch/debian/etc/ssl/trusted.crt"
+    empty="$(buildah from scratch)"
+    buildah add --quiet "$empty" "$scratch/debian" /
+    buildah config --env PATH=/usr/local/bin:/usr/sbin:/usr/bin \
+        --env SSL_CERT_FILE=/etc/ssl/trusted.crt --env PIP_CERT=/etc/ssl/trusted.crt --env PIP_BREAK_SYSTEM_PACKAGES=1 "$empty"
+    buildah commit --quiet "$empty" base
     BASE=localhost/base
 fi
-$buildah build --format docker --build-arg "BASE=$BASE" --target cpu --tag ranvier ${BUILD_OPTIONS:-} .
+buildah build --format docker --build-arg "BASE=$BASE" --target cpu --tag ranvier .
 
-container="$($buildah from localhost/ranvier)"
-megabytes="$(du --summarize --apparent-size --block-size=1MB "$($buildah mount "$container")" | cut -f1)"
+container="$(buildah from localhost/ranvier)"
+megabytes="$(du --summarize --apparent-size --block-size=1MB "$(buildah mount "$container")" | cut -f1)"
 echo "size: $megabytes MB"
 test "$megabytes" -lt 600
-test "$($buildah run "$container" -- id -u)" != 0
+test "$(buildah run "$container" -- id -u)" != 0
 
-inside="$buildah run --env RANVIER_PORT=$port --env RANVIER_HOST=127.0.0.1 $container --"
+inside="buildah run --env RANVIER_PORT=$port --env RANVIER_HOST=127.0.0.1 $container --"
 $inside ranvier serve &
 server=$!
 url="http://127.0.0.1:$port"
@@ -39,3 +41,14 @@ curl --silent --fail --data 'Dogs bark' "$url/v1/text/tag" | grep '"tag":"NOUN"'
 curl --silent --fail --data 'Le chat dort.' "$url/v1/text/translate" | grep cat
 curl --silent --fail "$url/" | grep '<title>'
 echo "the image serves"
+kill "$server" && server=
+wait
+
+ranvier bento exported_models/digits-mlp --name own
+bentoml containerize own:latest --backend buildah --image-tag own --opt "from=$BASE"
+container="$(buildah from localhost/own)"
+buildah run "$container" -- env/docker/entrypoint.sh serve --host 127.0.0.1 --port "$port" &
+server=$!
+curl --silent --fail --retry 60 --retry-delay 1 --retry-connrefused "$url/readyz"
+curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/classify" | grep '"model":"digits-mlp".*"digit":7'
+echo "the Bento's image serves"

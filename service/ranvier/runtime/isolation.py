@@ -12,9 +12,11 @@ from contextlib import suppress
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
+import ranvier
 from ranvier.errors import SetupError
 
 ORPHAN_POLL_SECONDS = 0.2
+_HOME = os.path.dirname(ranvier.__path__[0])
 
 Value = TypeVar("Value")
 
@@ -65,7 +67,8 @@ class Isolator:
             process = self._idle.pop()
         except IndexError:
             command = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
-            paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            ours = [] if _HOME in sys.path else [_HOME]  # BentoML takes a Bento's folder off the path again
+            paths = {"PYTHONPATH": os.pathsep.join(filter(None, ours + sys.path))}
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | paths)
         self._busy.add(process)
         return process
