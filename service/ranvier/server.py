@@ -20,7 +20,7 @@ from typing import Any
 from ranvier.errors import SetupError
 from ranvier.monitoring.logs import configure_logging
 from ranvier.runtime.hardware import choose_hardware
-from ranvier.runtime.isolation import Isolator
+from ranvier.isolation import Isolator
 from ranvier.settings import Settings, gpu_count
 from ranvier.system import SPREADS_CONNECTIONS, START_METHOD
 from ranvier.transport.listener import bind, tls_context

@@ -80,6 +80,7 @@ class Settings(BaseSettings):
     max_header_bytes: PositiveInt = 64 * 1024
     max_json_numbers: PositiveInt = 2_000_000
     max_image_pixels: PositiveInt = 120_000_000
+    max_pages: PositiveInt = 50
     max_inputs: PositiveInt = 10_000
     max_characters: PositiveInt = 1_000_000
     max_translated_characters: PositiveInt = 100_000  # about what one core translates well within the deadline

@@ -17,6 +17,7 @@ from ranvier.errors import SetupError, describe
 from ranvier.manifest import Score
 from ranvier.predictor import Predictor
 from ranvier.settings import bundled_models, core_count
+from ranvier.system import keep_scratch_memory
 from ranvier_training import recipes, weights
 from ranvier_training.evaluation import asking, scoring
 from ranvier_training.export.publish import publish
@@ -53,6 +54,7 @@ def train_model(
     output.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the training
     torch.set_num_threads(min(torch.get_num_threads(), core_count()))
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow a processor many times over
+    keep_scratch_memory()
     recipe, run = _plan(request, output, Run(checkpoints, request.seed, device, request.data))
     trained = recipe.train(run)
     options = {

@@ -19,7 +19,7 @@ from uvicorn.server import HANDLED_SIGNALS, ServerState
 
 from ranvier.application import Application, check_can_start
 from ranvier.errors import SetupError
-from ranvier.runtime.isolation import Isolator
+from ranvier.isolation import Isolator
 from ranvier.settings import Settings, load_settings
 from ranvier.transport.http import HttpConnection
 

@@ -85,7 +85,7 @@ def predict(
         Option("--format", help="[default: by the output's suffix, else jsonl]"),
     ] = None,
     lines: Annotated[bool, Option("--lines", help="Each line of a text file is a text of its own.")] = False,
-    task: Annotated[str | None, Option(help="Where a model has several, such as read-digits.")] = None,
+    task: Annotated[str | None, Option(help="Where a model has several, such as embed-words.")] = None,
 ) -> None:
     """Run a model over files, with no server. An unusable input is reported, and the rest are answered.
 

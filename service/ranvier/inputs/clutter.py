@@ -2,12 +2,16 @@
 
 import math
 import re
+from itertools import combinations, product
 
 import cv2
 import numpy as np
 
-from ranvier.inputs.ink import Gray, peak, quantile, window
+from ranvier.inputs.ink import LEAST_CONTRAST, Gray, peak, quantile, window
 
+FAINTEST_INK = 0.2  # as a share of the strongest
+FAINTEST_BESIDE_RULE = 0.12
+MOST_BANDS = 12
 SPECK_SHARE = 0.12  # a mark whose outline is this much shorter than the longest is dirt
 STEEPEST_RULE = math.radians(7)
 THICKEST_RULE = 0.14  # as a share of its length
@@ -31,30 +35,37 @@ def without_specks(ink: Gray) -> Gray:
     return cv2.drawContours(ink.copy(), specks, -1, (0,), cv2.FILLED) if specks else ink
 
 
+def strong_part(ink: Gray) -> Gray:
+    return cv2.threshold(ink, FAINTEST_INK * peak(ink), 0, cv2.THRESH_TOZERO)[1]
+
+
+def strokes_of(ink: Gray) -> Gray:
+    return without_specks(strong_part(ink))
+
+
 def without_rules(ink: Gray) -> Gray:
-    """Erases long straight lines, unless they could be strokes of the digit itself."""
-    x, y, width, height = cv2.boundingRect(ink)
-    marks = ink[y : y + height, x : x + width]
+    """The strokes, less boxes and long straight lines. Ink that was too faint beside those counts once they are gone."""
+    strokes = strokes_of(ink)
+    x, y, width, height = cv2.boundingRect(strokes)
+    marks = strokes[y : y + height, x : x + width]
     spans_across, spans_down = width >= 0.93 * ink.shape[1], height >= 0.93 * ink.shape[0]
     tilt = _tilt_of_rule(marks, may_be_alone=spans_across or width > 1.5 * height)
     if tilt is None and spans_down and (upright := _tilt_of_rule(marks.T, may_be_alone=True)) is not None:
         tilt = -upright
     if tilt is None:
-        return ink
+        return strokes
 
-    margin = 2 + math.ceil(max(width, height) * abs(tilt) / 2)  # room for the corners to turn in
-    padded = cv2.copyMakeBorder(marks, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
-    turn = cv2.getRotationMatrix2D((margin + width / 2, margin + height / 2), math.degrees(tilt), 1)
-    level = cv2.warpAffine(padded, turn, padded.shape[::-1])
-    cleaned = _without_box(level)
-    cleaned = _without_lines(cleaned, ink.shape[0], spans_across, needs_to_span=False)
-    cleaned = _without_lines(cleaned.T, ink.shape[1], spans_down, needs_to_span=True).T
+    margin = 2 + math.ceil(max(ink.shape) * abs(tilt) / 2)  # room for the corners to turn in
+    size = ink.shape[1] + 2 * margin, len(ink) + 2 * margin
+    turn = cv2.getRotationMatrix2D((ink.shape[1] / 2, len(ink) / 2), math.degrees(tilt), 1)
+    turn[:, 2] += margin
+    cleaned = _without_box(level := cv2.warpAffine(ink, turn, size))
+    cleaned = _without_lines(cleaned, ink.shape, needs_to_span=False)
+    cleaned = _without_lines(cleaned.T, ink.shape[::-1], needs_to_span=True).T
     if np.array_equal(cleaned, level):
-        return ink
-    turned_back = cv2.warpAffine(cleaned, turn, padded.shape[::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
-    result = np.zeros_like(ink)
-    result[y : y + height, x : x + width] = np.minimum(turned_back[margin:-margin, margin:-margin], marks)
-    return without_specks(cv2.threshold(result, 0.2 * peak(result), 0, cv2.THRESH_TOZERO)[1])
+        return strokes
+    rest = np.minimum(cv2.warpAffine(cleaned, turn, ink.shape[::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR), ink)
+    return strokes_of(rest) if peak(rest) >= max(LEAST_CONTRAST, FAINTEST_BESIDE_RULE * peak(ink)) else 0 * rest
 
 
 def _tilt_of_rule(marks: Gray, *, may_be_alone: bool) -> float | None:
@@ -100,19 +111,23 @@ def _bands(ink: Gray, coverage: float) -> list[slice]:
 
 
 def _without_box(ink: Gray) -> Gray:
-    if len(rows := _bands(ink, 0.6)) < 2 or len(columns := _bands(ink.T, 0.6)) < 2:
-        return ink
-    across, down = slice(columns[0].start + 2, columns[-1].stop - 2), slice(rows[0].start + 2, rows[-1].stop - 2)
-    width, height = across.stop - across.start, down.stop - down.start
-    # A box's sides run straight from corner to corner; those of a 0 or an 8 curve away.
-    walls = [band for band in columns if _is_straight(ink.T, band, down)]
-    has_four_sides = all(_is_straight(ink, rows[side], across) and columns[side] in walls for side in (0, -1))
-    if not has_four_sides or width < 0.55 * height:
-        return ink
-    if width < 1.5 * height:  # only a row of boxes has inner walls
-        walls = [columns[0], columns[-1]]
-    rest = _erase(_erase(ink, [rows[0], rows[-1]], mend=False).T, walls, mend=False).T
-    return rest if rest[down, across].sum() >= 0.8 * rest.sum() else ink
+    """A box's sides run straight from corner to corner; those of a 0 or an 8 curve away."""
+    strokes = strokes_of(ink)
+    rows, columns = _bands(strokes, 0.6)[:MOST_BANDS], _bands(strokes.T, 0.6)[:MOST_BANDS]
+    for (top, bottom), (left, right) in product(_widest_first(rows), _widest_first(columns)):
+        across, down = slice(left.start + 2, right.stop - 2), slice(top.start + 2, bottom.stop - 2)
+        width, height = across.stop - across.start, down.stop - down.start
+        walls = [band for band in columns if _is_straight(strokes.T, band, down)]
+        is_closed = left in walls and right in walls and all(_is_straight(strokes, row, across) for row in (top, bottom))
+        if is_closed and 0.55 * height <= width and height > 0.5 * cv2.boundingRect(strokes)[3]:
+            walls = [left, right] if width < 1.5 * height else walls  # only a row of boxes has inner walls
+            rest = _erase(_erase(ink, [top, bottom], across).T, walls, down).T
+            return rest if rest[down, across].sum() >= 0.4 * rest.sum() else ink
+    return ink
+
+
+def _widest_first(bands: list[slice]) -> list[tuple[slice, slice]]:
+    return sorted(combinations(bands, 2), key=lambda pair: pair[0].start - pair[1].start)
 
 
 def _is_straight(ink: Gray, band: slice, extent: slice) -> bool:
@@ -121,36 +136,33 @@ def _is_straight(ink: Gray, band: slice, extent: slice) -> bool:
     return line.size > 0 and bool((line > 0.4 * quantile(line, 0.5)).mean() >= 0.95)
 
 
-def _without_lines(ink: Gray, room: int, spans_the_picture: bool, *, needs_to_span: bool) -> Gray:
-    """Erases level lines that stick out from the rest at both ends, as no digit's stroke does by much.
-
-    `room` is the picture's height: where the rest fills it, the picture is a tight crop and any stroke may span it.
-    """
-    if needs_to_span and not spans_the_picture:
+def _without_lines(ink: Gray, picture: tuple[int, ...], *, needs_to_span: bool) -> Gray:
+    """Erases level lines that stick out from the rest at both ends. A digit's own stroke turns into the rest at one."""
+    strokes = strokes_of(ink)
+    line_start, _, line_length, full_height = cv2.boundingRect(strokes)
+    spans = line_length >= picture[1] - 2
+    if (needs_to_span and not spans) or not (bands := _bands(strokes, 0.85)):
         return ink
-    bands = _bands(ink, 0.85)
-    if not bands:
-        return ink
-    rest = without_specks(_erase(ink, bands, mend=True))
-    line_start, _, line_length, full_height = cv2.boundingRect(ink)
-    start, _, width, height = cv2.boundingRect(rest)
-    if not width:
+    rest = _erase(ink, bands, slice(line_start, line_start + line_length))
+    start, _, width, height = cv2.boundingRect(strokes_of(rest))
+    if peak(rest) < FAINTEST_BESIDE_RULE * peak(ink):
         return ink if needs_to_span else rest  # a lone upright line is a 1; a lone level one is nothing
-    overhang = min(start - line_start, line_start + line_length - start - width)
-    is_too_long = (spans_the_picture and height < 0.85 * room) or line_length > 1.7 * full_height
+    overhang = min(start - line_start, line_start + line_length - start - width) / line_length
+    # Where the rest fills the picture's height, the picture is a tight crop and any stroke may span it.
+    is_too_long = (spans and height < 0.85 * picture[0]) or line_length > 1.7 * full_height
     is_writing_left = not needs_to_span or height > 0.3 * width
-    return rest if is_too_long and is_writing_left and overhang > 0.02 * line_length else ink
+    return rest if is_too_long and is_writing_left and overhang > (0.05 if spans else 0.15) else ink
 
 
-def _erase(ink: Gray, bands: list[slice], *, mend: bool) -> Gray:
-    """Clears those rows. `mend` keeps the part where a stroke goes in on one side and out on the other."""
+def _erase(ink: Gray, bands: list[slice], extent: slice) -> Gray:
+    """Takes a line's own darkness from its rows. A stroke keeps what it has beyond that, and all where it crosses."""
     rest = ink.copy()
     for band in bands:
-        rest[band] = 0
-    if mend:
-        for band in bands:
-            slant = window(1, (band.stop - band.start) | 1)
-            above = cv2.dilate(rest[max(0, band.start - 2)][None], slant)
-            below = cv2.dilate(rest[min(len(rest) - 1, band.stop + 1)][None], slant)
-            rest[band] = np.minimum(ink[band], np.minimum(above, below))
+        line = np.sort(ink[band, extent], axis=1)[:, (extent.stop - extent.start) // 3, None]
+        rest[band] = np.where(ink[band] > 1.25 * cv2.dilate(line, window(3, 1)) + 0.2 * line.max(), ink[band], 0)
+    for band in bands:
+        slant = window(1, (band.stop - band.start) | 1)
+        above = cv2.dilate(rest[max(0, band.start - 1)][None], slant)
+        below = cv2.dilate(rest[min(len(rest) - 1, band.stop)][None], slant)
+        rest[band] = np.maximum(rest[band], np.minimum(ink[band], np.minimum(above, below)))
     return rest

@@ -9,8 +9,8 @@ import math
 import cv2
 import numpy as np
 
-from ranvier.inputs.clutter import without_rules, without_specks
-from ranvier.inputs.ink import THUMBNAIL_SIDE, Gray, edge_of, find_ink, peak, window
+from ranvier.inputs.clutter import strong_part, without_rules
+from ranvier.inputs.ink import LEAST_CONTRAST, THUMBNAIL_SIDE, Gray, edge_of, find_ink, peak, pen_width
 
 FRAME = 28
 DIGIT = 20
@@ -27,15 +27,17 @@ def normalise(gray: Gray) -> Gray | None:
 def handwriting(gray: Gray) -> Gray | None:
     """The pen's ink alone, at no more than the working size."""
     if max(gray.shape) <= THUMBNAIL_SIDE:
-        return find_ink(gray)
+        if not edge_of(gray).any():
+            return gray if peak(gray) >= LEAST_CONTRAST else None  # as clean as MNIST, whose faint pixels are strokes too
+        return None if (ink := find_ink(gray)) is None else strong_part(ink)
     if (scale := working_scale(*gray.shape)) < 1:
         gray = _resize(gray, scale)
-    ink = find_ink(cv2.GaussianBlur(gray, (3, 3), 0))  # blurred against grain and dithering
-    return None if ink is None else without_rules(without_specks(ink))
+    ink = find_ink(cv2.GaussianBlur(gray, (3, 3), 0, borderType=cv2.BORDER_REPLICATE))  # blurred against grain and dithering
+    return None if ink is None else without_rules(ink)
 
 
-def working_scale(height: int, width: int) -> float:
-    return min(WORKING_SIDE / math.sqrt(height * width), 4 * WORKING_SIDE / max(height, width))
+def working_scale(height: int, width: int, side: int = WORKING_SIDE) -> float:
+    return min(side / math.sqrt(height * width), 4 * side / max(height, width))
 
 
 def frame(ink: Gray) -> Gray | None:
@@ -58,10 +60,7 @@ def is_in_mnist_form(gray: Gray) -> bool:
 def _thicken(digit: Gray) -> Gray:
     """Widens pen strokes, which would otherwise fade to nothing in 20 pixels."""
     strokes = cv2.threshold(digit, 0.4 * peak(digit), 1, cv2.THRESH_BINARY)[1]
-    area = cv2.countNonZero(strokes)
-    inside = cv2.erode(strokes, window(2, 2), borderValue=(0,))
-    width = area / (area - cv2.countNonZero(inside))  # eroding takes one pixel off each stroke's width
-    margin = round((STROKE_SHARE * max(digit.shape) - width) / 2)
+    margin = round((STROKE_SHARE * max(digit.shape) - pen_width(strokes)) / 2)
     if margin < 1:
         return digit
     padded = cv2.copyMakeBorder(digit, margin, margin, margin, margin, cv2.BORDER_CONSTANT)

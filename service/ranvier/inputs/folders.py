@@ -16,7 +16,7 @@ from ranvier.errors import BadInput, RanvierError, TooLarge, attempt
 
 Named: TypeAlias = tuple[str, Any]  # an input or its error, after the place where it was found
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".avif")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".heif", ".avif", ".pdf")
 TEXT_SUFFIXES = (".txt", ".text", ".md")
 STANDARD_INPUT = "-"
 _BLOCK = 1 << 16
@@ -28,8 +28,18 @@ class Entry(NamedTuple):
     read: Callable[[], bytes]  # raises a RanvierError
 
 
-def files_in(path: Path, suffixes: Collection[str], most_bytes: int) -> Iterator[Entry]:
-    """In order of name. A file that is given itself is listed whatever its suffix."""
+def files_in(
+    path: Path, suffixes: Collection[str], most_bytes: int, on_skip: Callable[[str], None] = lambda name: None
+) -> Iterator[Entry]:
+    """In order of name. A file that is given itself is listed whatever its suffix; `on_skip` hears of the others."""
+
+    def is_wanted(inner: PurePosixPath) -> bool:
+        if any(part.startswith((".", "__MACOSX")) for part in inner.parts):
+            return False
+        if inner.suffix.lower() not in suffixes:
+            on_skip(f"{path}/{inner}")
+        return inner.suffix.lower() in suffixes
+
     if str(path) == STANDARD_INPUT:
         yield Entry(STANDARD_INPUT, PurePosixPath(), sys.stdin.buffer.read)
     elif path.is_dir():
@@ -37,12 +47,12 @@ def files_in(path: Path, suffixes: Collection[str], most_bytes: int) -> Iterator
             ancestors = {parent.resolve() for parent in (Path(folder), *Path(folder).parents)}  # a link may lead back
             folders[:] = sorted(name for name in folders if Path(folder, name).resolve() not in ancestors)
             for file in (Path(folder, name) for name in sorted(files)):
-                if _is_wanted(inner := PurePosixPath(file.relative_to(path)), suffixes):
+                if is_wanted(inner := PurePosixPath(file.relative_to(path))):
                     yield Entry(str(file), inner, partial(_read, partial(file.open, "rb"), most_bytes))
     elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             for member in sorted(archive.namelist()):
-                if _is_wanted(inner := PurePosixPath(member.replace("\\", "/")), suffixes):
+                if not member.endswith("/") and is_wanted(inner := PurePosixPath(member.replace("\\", "/"))):
                     yield Entry(f"{path}/{inner}", inner, partial(_read, partial(archive.open, member), most_bytes))
     else:
         yield Entry(str(path), PurePosixPath(path.name), partial(_read, partial(path.open, "rb"), most_bytes))
@@ -70,10 +80,6 @@ def as_text(content: bytes, charset: str = "utf-8-sig") -> str:
 def _opened(entry: Entry) -> IO[bytes]:
     path = Path(entry.name)
     return path.open("rb") if path.is_file() else BytesIO(entry.read())
-
-
-def _is_wanted(path: PurePosixPath, suffixes: Collection[str]) -> bool:
-    return path.suffix.lower() in suffixes and not any(part.startswith((".", "__MACOSX")) for part in path.parts)
 
 
 def _read(open_file: Callable[[], IO[Any]], most_bytes: int) -> bytes:

@@ -1,58 +1,88 @@
-"""Reads an image file or an array of pixels as 8-bit grey."""
+"""Reads an image file, a PDF or an array of pixels as 8-bit grey."""
 
+from collections.abc import Iterator
 from importlib import import_module
 from io import BytesIO
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from ranvier.errors import BadInput
+from ranvier.errors import BadInput, RanvierError, TooLarge
+from ranvier.inputs import pdf
 from ranvier.inputs.digits import FRAME, WORKING_SIDE, working_scale
 from ranvier.inputs.ink import Gray
 from ranvier.inputs.png import PlainPng, plain_png
 
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")
+FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "HEIF")
+DIGIT_SIDE = 2 * WORKING_SIDE
+LARGEST_PAGES = 4  # a file may have as many pixels as this many pages at the limit
 
+_WITH_PAGES = ("TIFF", "HEIF")  # other formats' later frames are animation, or a camera's previews
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 for plugin in ("Png", "Jpeg", "WebP", "Bmp", "Gif", "Tiff"):  # or the first request would wait for all of Pillow's
     import_module(f"PIL.{plugin}ImagePlugin")
-Image.MAX_IMAGE_PIXELS = None  # the tasks apply the configured limit instead
+pillow_heif.register_heif_opener(thumbnails=False, decode_threads=1)
+Image.MAX_IMAGE_PIXELS = None  # the configured limit applies instead
+
+
+class Page(NamedTuple):
+    gray: Gray  # as a viewer shows it, upright and on a background, though smaller if it is large
+    size: tuple[float, float]  # its width and height before that
 
 
 class ImageFile:
-    """An encoded image. Its size is read from the header alone, before any memory is spent on it."""
+    """An encoded image or a PDF. A page's size is read from its header, before any memory is spent on it."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content
         self._image: Image.Image | PlainPng | None = None
-        self.upright_size = (0, 0)  # width and height, once decoded
 
     @property
     def pixels(self) -> int:
-        """0 where the header is unreadable; `decode` says why."""
+        """Of its first page. 0 where the header is unreadable; `pages` says why."""
         try:
             image = self._open()
         except BadInput:
             return 0
         return image.width * image.height
 
-    def decode(self) -> Gray:
-        """The picture as a viewer shows it, upright and on a background, though smaller if it is large."""
+    @property
+    def may_be_slow(self) -> bool:
+        """Whether it may take far longer to read than its first page's size suggests."""
+        if not self.pixels:
+            return pdf.is_pdf(self.content)
+        image = self._open()
+        return image.format == "HEIF" or (image.format == "TIFF" and getattr(image, "is_animated", False))
+
+    def decode(self, most_pixels: float = float("inf")) -> Gray:
+        """Its only page."""
+        return next(self.pages(DIGIT_SIDE, 1, most_pixels)).gray
+
+    def pages(self, side: int, most_pages: int, most_pixels: float) -> Iterator[Page]:
+        """One at a time. A large one is reduced towards the area of a square of that side."""
+        if pdf.is_pdf(self.content):
+            yield from map(Page._make, pdf.draw_pages(self.content, most_pages, side * side))
+            return
         image, self._image = self._open(), None  # let go of it, or a request would hold all its pictures decoded
         try:
             if isinstance(image, PlainPng):
-                self.upright_size = image.width, image.height
-                return _channels_as_gray(image.decode())
-            size = image.size
-            image.draft("L", (WORKING_SIDE, WORKING_SIDE))  # a JPEG decodes far faster at reduced size
-            image.load()
-            self.upright_size = size[::-1] if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS else size
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_gray(image)
+                check_pixels(image.width * image.height, most_pixels)
+                yield Page(_channels_as_gray(image.decode()), (image.width, image.height))
+            elif image.format in _WITH_PAGES:
+                for frame in _frames(image, most_pages, most_pixels):
+                    image.seek(frame)
+                    yield _page(image, side)
+            else:
+                check_pixels(image.width * image.height, most_pixels)
+                yield _page(image, side)
+        except RanvierError:
+            raise
         except Exception as error:
             raise BadInput(f"the {image.format} image is damaged: {error}") from None
 
@@ -61,8 +91,39 @@ class ImageFile:
             try:
                 self._image = plain_png(self.content) or Image.open(BytesIO(self.content), formats=FORMATS)
             except Exception:  # Pillow's readers raise many kinds on damaged files
-                raise BadInput(f"not a readable image: expected {', '.join(FORMATS)}") from None
+                raise BadInput(f"not a readable image: expected {', '.join(FORMATS)} or PDF") from None
         return self._image
+
+
+def check_pixels(pixels: int, most: float, whose: str = "the image has") -> None:
+    if pixels > most:
+        raise TooLarge(f"{whose} {pixels:,} pixels; the limit is {most:,}")
+
+
+def _frames(image: Image.Image, most_pages: int, most_pixels: float) -> list[int]:
+    """Those that are pages, and not a scanner's small previews of them."""
+    frames, pixels = [], 0
+    for frame in count():
+        try:
+            image.seek(frame)
+        except EOFError:
+            break
+        if not (frame and getattr(image, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0) & 1):
+            frames.append(frame)
+            check_pixels(image.width * image.height, most_pixels)
+            check_pixels(pixels := pixels + image.width * image.height, LARGEST_PAGES * most_pixels, "the pages have")
+        if len(frames) > most_pages or frame > 2 * most_pages:
+            raise pdf.too_many_pages(most_pages)
+    return frames
+
+
+def _page(image: Image.Image, side: int) -> Page:
+    size = image.size
+    image.draft("L", (side // 2, side // 2))  # a JPEG decodes far faster at reduced size
+    image.load()
+    is_sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+    ImageOps.exif_transpose(image, in_place=True)
+    return Page(_as_gray(image, side), size[::-1] if is_sideways else size)
 
 
 def _channels_as_gray(pixels: NDArray[Any]) -> Gray:
@@ -71,23 +132,23 @@ def _channels_as_gray(pixels: NDArray[Any]) -> Gray:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]
 
 
-def _as_gray(image: Image.Image) -> Gray:
+def _as_gray(image: Image.Image, side: int = DIGIT_SIDE) -> Gray:
     if image.mode.startswith(("I", "F")):  # converting would clip 16-bit and float pixels
         deep = np.nan_to_num(np.asarray(image, np.float32), copy=False, posinf=0, neginf=0)
         brightest = max(float(deep.max()), 1.0)
         return cv2.convertScaleAbs(deep, alpha=255 / brightest if not 1 < brightest < 256 else 1)
     if image.has_transparency_data:
-        return _on_contrasting_background(image.convert("LA"))
-    return _reduced(image.convert("L"))
+        return _reduced(_on_contrasting_background(image.convert("LA")), side)
+    return _reduced(image.convert("L"), side)
 
 
-def _reduced(gray: Image.Image) -> Gray:
-    """To no less than twice the working size. Pillow hands pixels over slowly, and holds the GIL meanwhile."""
-    factor = int(0.5 / working_scale(gray.height, gray.width))
+def _reduced(gray: Image.Image, side: int) -> Gray:
+    """Pillow hands pixels over slowly, and holds the GIL meanwhile."""
+    factor = int(1 / working_scale(gray.height, gray.width, side))
     return np.asarray(gray.reduce(factor) if factor > 1 else gray)
 
 
-def _on_contrasting_background(image: Image.Image) -> Gray:
+def _on_contrasting_background(image: Image.Image) -> Image.Image:
     gray, alpha = image.split()
     darkest, lightest, _, _ = cv2.minMaxLoc(np.asarray(gray), np.asarray(alpha))
     level = cv2.mean(np.asarray(gray), np.asarray(alpha))[0]
@@ -95,7 +156,7 @@ def _on_contrasting_background(image: Image.Image) -> Gray:
     is_light = level > 128
     background = Image.new("L", image.size, 255 if is_light == holds_its_own_paper else 0)
     background.paste(gray, mask=alpha)
-    return _reduced(background)
+    return background
 
 
 def from_pixels(pixels: NDArray[Any]) -> Gray:

@@ -12,7 +12,6 @@ Gray: TypeAlias = NDArray[Any]  # (height, width) of uint8; OpenCV's stubs lose 
 LEAST_CONTRAST = 12  # grey levels between ink and paper, below which the picture is blank
 THUMBNAIL_SIDE = 32  # up to here, one pixel is part of a stroke rather than noise
 NARROW = 0.4  # a picture this narrow for its height is a 1 with no margin
-FAINTEST_INK = 0.2  # as a share of the strongest
 CROSSED_EDGE = 0.05  # the share of a picture's edge that strokes may run off
 
 cv2.setNumThreads(1)  # the server shares out the cores itself
@@ -27,8 +26,6 @@ def find_ink(gray: Gray) -> Gray | None:
     middle = darkest + contrast / 2
     edge = edge_of(gray)
     edge_darkest, edge_lightest, _, _ = cv2.minMaxLoc(edge)
-    if edge_lightest == 0 and max(gray.shape) <= THUMBNAIL_SIDE:
-        return gray  # as clean as MNIST, whose faint pixels are part of the stroke
     darkest_paper = lightest - 0.12 * contrast
     paper = edge_darkest if edge_darkest >= darkest_paper else _paper_between_strokes(gray, edge)
     if paper >= darkest_paper:
@@ -41,14 +38,17 @@ def find_ink(gray: Gray) -> Gray | None:
         ink = _ink_without_margin(gray, middle)
     else:
         ink = _ink_on_uneven_paper(gray)
-    strongest = peak(ink)
-    if strongest < LEAST_CONTRAST:
-        return None
-    return cv2.threshold(ink, FAINTEST_INK * strongest, 0, cv2.THRESH_TOZERO)[1]
+    return ink if peak(ink) >= LEAST_CONTRAST else None
 
 
 def peak(image: Gray) -> float:
     return cv2.norm(image, cv2.NORM_INF)
+
+
+def pen_width(strokes: Gray) -> float:
+    """Eroding takes one pixel off each stroke's width."""
+    area = cv2.countNonZero(strokes)
+    return area / max(1, area - cv2.countNonZero(cv2.erode(strokes, window(2, 2), borderValue=(0,))))
 
 
 def quantile(levels: Gray, share: float) -> int:
@@ -137,22 +137,28 @@ def _ink_on_uneven_paper(gray: Gray) -> Gray:
     reach = max(1, min(gray.shape) // 5)
     # Painting over the ink leaves plain paper; painting over the paper leaves a blot with an outline.
     paper, operation = min(
-        ((_painted_over(gray, operation, reach), operation) for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN)),
+        ((painted_over(gray, operation, reach), operation) for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN)),
         key=lambda candidate: _roughness(candidate[0]),
     )
-    ink = _contrast_with(paper, gray, operation)
+    ink = contrast_with_paper(paper, gray, operation)
     # A smaller window follows the light more closely, but only thin strokes survive it.
-    thin_ink = _contrast_with(_painted_over(gray, operation, max(1, reach // 5)), gray, operation)
+    thin_ink = contrast_with_paper(painted_over(gray, operation, max(1, reach // 5)), gray, operation)
     strongest = ink > 0.5 * peak(ink)
     if (thin_ink[strongest] > 0.75 * ink[strongest]).sum() > 0.9 * strongest.sum():
         ink = thin_ink
+    # A stroke along the edge passes for a shadow, unless blank paper is put beside it. Unlike a shadow, it is joined on.
+    pen = round(pen_width(strongest.view(np.uint8)))
+    on_edge = contrast_with_paper(painted_over(gray, operation, pen + 1, cv2.BORDER_CONSTANT), gray, operation)
+    piece_at = cv2.connectedComponents((on_edge > 0.4 * peak(ink)).view(np.uint8))[1]
+    ink = np.maximum(ink, on_edge * (np.isin(piece_at, piece_at[strongest]) & (piece_at > 0)))
     return _minus(ink, 1.7 * quantile(ink[::3, ::3], 0.5))  # the paper's grain
 
 
-def _painted_over(gray: Gray, operation: int, reach: int) -> Gray:
-    """Without its narrow dark marks (closing) or its narrow light ones (opening)."""
+def painted_over(gray: Gray, operation: int, reach: int, border: int = cv2.BORDER_REPLICATE) -> Gray:
+    """Without its narrow dark marks (closing) or its narrow light ones (opening). A constant border is blank paper."""
     # Continued past the edge, a shadow in a corner is not mistaken for a narrow mark.
-    padded = cv2.copyMakeBorder(gray, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    paper = peak(gray) if operation == cv2.MORPH_CLOSE else cv2.minMaxLoc(gray)[0]
+    padded = cv2.copyMakeBorder(gray, reach, reach, reach, reach, border, value=(paper,))
     return cv2.morphologyEx(padded, operation, window(2 * reach + 1, 2 * reach + 1))[reach:-reach, reach:-reach]
 
 
@@ -160,7 +166,7 @@ def _roughness(image: Gray) -> float:
     return cv2.norm(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, window(2, 2)), cv2.NORM_L1)
 
 
-def _contrast_with(paper: Gray, gray: Gray, operation: int) -> Gray:
+def contrast_with_paper(paper: Gray, gray: Gray, operation: int) -> Gray:
     if operation == cv2.MORPH_OPEN:
         return cv2.subtract(gray, paper)
     # A shadow dims paper and ink by the same factor, so their ratio stays; in the near-black it is all noise.

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from ranvier.inputs.digits import normalise
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Item, Plan, Result, rows_of
+from ranvier.tasks.base import Plan, Result, rows_of
 from ranvier.tasks.image_task import ImageTask, PreviewOptions, as_preview, result_seconds
 from ranvier.tasks.schemas import Attention
 
@@ -30,11 +30,16 @@ class ClassifiedDigit(Digit, kw_only=True):
     attention: Annotated[list[list[float]] | None, Meta(description="From patch to patch, row by row.")] = None
 
 
-class DigitScorer(ImageTask[Item]):
+class ClassifyDigits(ImageTask[Gray | None]):
     """The model gives a probability for each label and, optionally, that of `no_digit` being there at all."""
 
-    manifest_task = "classify-digits"
+    name = manifest_task = "classify-digits"
     default_model = "digits-cnn"
+    path = "/v1/digits/classify"
+    summary = "Name a digit."
+    options = DigitOptions
+    result = ClassifiedDigit
+    columns = ("digit", "label", "confidence")
 
     def load(self) -> None:
         self.labels = self.check_labels()
@@ -62,15 +67,6 @@ class DigitScorer(ImageTask[Item]):
         if self._has_own_labels:
             result["label"] = None if best is None else self.labels[best]
         return result
-
-
-class ClassifyDigits(DigitScorer[Gray | None]):
-    name = "classify-digits"
-    path = "/v1/digits/classify"
-    summary = "Name a digit."
-    options = DigitOptions
-    result = ClassifiedDigit
-    columns = ("digit", "label", "confidence")
 
     @classmethod
     def method(cls) -> str:

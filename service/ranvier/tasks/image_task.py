@@ -13,10 +13,10 @@ from msgspec import Meta, Raw
 from PIL import Image
 
 from ranvier.encoding.json_arrays import read_array
-from ranvier.errors import BadInput, TooLarge
+from ranvier.errors import BadInput
 from ranvier.inputs.digits import FRAME
 from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, Named
-from ranvier.inputs.images import ImageFile, from_pixels
+from ranvier.inputs.images import DIGIT_SIDE, ImageFile, Page, check_pixels, from_pixels
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array, Tensors
 from ranvier.tasks.base import Item, Task, as_numbers
@@ -26,6 +26,7 @@ BLANK = np.zeros((FRAME, FRAME), np.uint8)
 _BRIGHTNESS = np.float32(1 / 255)
 _DOUBLE = np.dtype(np.float64)
 _SEVEN = ("......", ".####.", "....#.", "...#..", "..#...", "..#...", "......")
+_SLOW_FILE_SECONDS = 1.0  # enough to count as long work
 _LARGE_FILE = 600_000  # bytes; of such a file, even the header may be slow to read
 
 
@@ -99,16 +100,21 @@ class ImageTask(Task[Item]):
     @classmethod
     def cost(cls, given: Any) -> float:
         if isinstance(given, ImageFile):
-            size = len(given.content)
-            return 1e-7 * size if size > _LARGE_FILE else 1e-4 + 2e-8 * given.pixels + 1e-8 * size
+            if (size := len(given.content)) > _LARGE_FILE:
+                return 1e-7 * size
+            return _SLOW_FILE_SECONDS if given.may_be_slow else 1e-4 + 2e-8 * given.pixels + 1e-8 * size
         return 3e-5 + 2e-8 * getattr(given, "size", 0)
 
+    def pages(self, given: ImageFile | Array, side: int, most: int) -> Iterable[Page]:
+        if isinstance(given, ImageFile):
+            return given.pages(side, most, self.settings.max_image_pixels)
+        check_pixels(given.size, self.settings.max_image_pixels)
+        gray = from_pixels(given)
+        return [Page(gray, (gray.shape[1], len(gray)))]
+
     def gray(self, given: ImageFile | Array) -> Gray:
-        limit = self.settings.max_image_pixels
-        pixels = given.pixels if isinstance(given, ImageFile) else given.size
-        if pixels > limit:
-            raise TooLarge(f"the image has {pixels:,} pixels; the limit is {limit:,}")
-        return given.decode() if isinstance(given, ImageFile) else from_pixels(given)
+        (page,) = self.pages(given, DIGIT_SIDE, 1)
+        return page.gray
 
     def batches(self, frames: Sequence[Gray]) -> list[Tensors]:
         """28x28 images in 0..1, laid out as the model takes them: flat, square or with a channel."""

@@ -38,9 +38,7 @@ def read_images(path: Path, *, need_labels: bool = True) -> list[Labelled]:
     for entry in files_in(path, IMAGE_SUFFIXES, settings.max_body_bytes):
         try:
             image = ImageFile(entry.read())
-            if image.pixels > settings.max_image_pixels:
-                raise SetupError(f"the image has over {settings.max_image_pixels:,} pixels")
-            image.decode()
+            image.decode(settings.max_image_pixels)
         except RanvierError as error:
             raise SetupError(f"{entry.name}: {error}") from None
         if need_labels and not entry.inner.parent.name:

@@ -116,16 +116,6 @@ def _synthetic_evaluations(ask: Ask, unseen: Sequence[Labelled]) -> Iterator[Eva
         evaluation = classify(ask, f"synthetic: {kind}", images)
         yield Evaluation(evaluation.data, {"share called no digit": evaluation.scores["accuracy"]})
 
-    random = np.random.default_rng(_SEED)
-    lines = [[unseen[index] for index in five] for five in random.integers(len(unseen), size=(_GENERATED, 5))]
-    inks = ([scenes.ink_of(ImageFile(scan.input).decode()) for scan in line] for line in lines)
-    pictures = [encode_png(scenes.shaded(scenes.in_a_line(line, random), random)) for line in inks]
-    texts = [result.get("text") for result in ask("read-digits", pictures)]
-    right = sum(text == "".join(scan.label for scan in line) for text, line in zip(texts, lines, strict=True))
-    yield Evaluation(
-        "synthetic: lines of five of those scans, shaded", {"share of lines exactly right": right / len(lines)}
-    )
-
 
 def _non_digits() -> dict[str, list[Labelled]]:
     random = np.random.default_rng(_SEED)

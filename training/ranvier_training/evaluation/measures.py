@@ -26,6 +26,7 @@ class Evaluation:
     data: str
     scores: dict[str, float]  # by metric; shares run from 0 to 1
     answers: Sequence[Answer] = field(default=(), repr=False)
+    has_classes: bool = True  # as opposed to free texts, of which a confusion matrix says nothing
 
 
 def accuracy(answers: Sequence[Answer]) -> float:

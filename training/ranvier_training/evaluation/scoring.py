@@ -7,8 +7,8 @@ from ranvier.errors import SetupError
 from ranvier.predictor import Predictor
 from ranvier.settings import bundled_models
 from ranvier.tasks.entities import is_iob2
-from ranvier_training.datasets import iris, labelled, sst, tables
-from ranvier_training.evaluation import asking, digits, text
+from ranvier_training.datasets import iris, labelled, sst, tables, transcribed
+from ranvier_training.evaluation import asking, digits, reading, text
 from ranvier_training.evaluation.measures import Ask, Evaluation
 from ranvier_training.evaluation.translation import translator_evaluation
 from ranvier_training.evaluation.words import vector_evaluations
@@ -19,6 +19,8 @@ def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[
     labels = task.manifest.labels
     if task.name == "classify-digits" and labels == list("0123456789"):
         return list(digits.classifier_evaluations(ask, split, is_thorough="no_digit" in task.outputs))
+    if task.name == "read-digits":
+        return list(reading.reader_evaluations(ask, split))
     if task.name == "reconstruct-digits":
         return list(digits.autoencoder_evaluations(ask, split))
     if task.name == "tag" and {"NOUN", "B-PER"} & set(labels):
@@ -53,6 +55,9 @@ def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bo
     match task.name:
         case "classify-digits":
             return digits.classify(ask, name, in_the_models_spelling(labelled.read_images(path)))
+        case "read-digits":
+            pictures = transcribed.read(path)
+            return reading.read(ask, name, transcribed.split(pictures)[1] if only_held_out else pictures)
         case "reconstruct-digits":
             return digits.reconstruct(ask, name, chosen(labelled.read_images(path, need_labels=False)))
         case "classify-text":

@@ -22,6 +22,7 @@ from ranvier_training.trainers.trained import Trained
 
 OPSET = 18
 TRACED_ROWS, TRACED_LENGTH = 2, 5  # a size of 1 would be frozen into the graph
+COLUMNS_A_WORD = 8
 CHECKED_ROWS, CHECKED_LENGTHS = (1, 3, 17), (1, 2, 9, 33)
 
 Runner = Callable[[Tensor], Sequence[Array]]
@@ -30,6 +31,7 @@ Runner = Callable[[Tensor], Sequence[Array]]
 def to_onnx(trained: Trained) -> onnx.ModelProto:
     example = examples(trained, TRACED_ROWS, TRACED_LENGTH)
     axes = {0: "batch", 1: "words"} if trained.is_sequence else {0: "batch"}
+    axes |= {2: "width"} if trained.has_open_width else {}
     # The newer exporter freezes a recurrent layer's length, cannot follow a length that depends on the data,
     # and leaves a large table's transposition in the graph.
     if trained.has_int8_products or any(
@@ -88,15 +90,18 @@ def _state_output_shapes(graph: onnx.ModelProto, trained: Trained) -> None:
     small, large = (run_in_torch(trained)(examples(trained, rows, length)) for rows, length in ((2, 5), (3, 7)))
     for output, one, other in zip(graph.graph.output, small, large, strict=True):
         shape = [
-            a if a == b else "batch" if axis == 0 else "words"
+            a if a == b else "batch" if axis == 0 else "steps" if trained.has_open_width else "words"
             for axis, (a, b) in enumerate(zip(one.shape, other.shape, strict=True))
         ]
         output.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(one.dtype), shape))
 
 
 def examples(trained: Trained, rows: int, length: int) -> Tensor:
-    """Validation inputs, rearranged into that many rows of that many words."""
+    """Validation inputs, rearranged into that many rows of that many words, or of a width in proportion."""
     batches = [inputs for inputs, _ in trained.validation]
+    if trained.has_open_width:
+        pictures, width = batches[-1], COLUMNS_A_WORD * length
+        return pictures[torch.arange(rows) % len(pictures)][..., torch.arange(width) % pictures.size(2)]
     items = torch.cat([batch[is_word(batch)] for batch in batches] if trained.is_sequence else batches)
     shape = (rows, length) if trained.is_sequence else (rows,)
     return items[torch.arange(math.prod(shape)) % len(items)].reshape(*shape, -1)
@@ -130,7 +135,7 @@ def check_parity(trained: Trained, exported: Runner, reference: Runner, toleranc
 def _trial_batches(trained: Trained) -> Iterator[tuple[Tensor, list[int | None]]]:
     for rows in CHECKED_ROWS:
         if not trained.is_sequence:
-            yield examples(trained, rows, 0), [None] * rows
+            yield examples(trained, rows, rows + 1), [None] * rows
             continue
         for longest in CHECKED_LENGTHS:
             lengths = [1 + (longest - 1 + 5 * row) % longest for row in range(rows)]

@@ -7,5 +7,5 @@ RECIPE = ClassifyDigits(
     CNNOptions(stages=((16,), (32,), (64, 64)), classes=11),
     Schedule(epochs=30, learning_rate=4e-3),
     distortion=0.8,
-    generated=36_000,
+    generated=80_000,
 )

@@ -10,15 +10,15 @@ from ranvier_training.synthetic import marks, scenes
 
 NO_DIGIT = 10
 _SHARES = {
-    "real digit": 0.48,
-    "drawn digit": 0.17,
+    "real digit": 0.5,
+    "drawn digit": 0.22,
     "printed digit": 0.03,
-    "letter": 0.14,
-    "scribble": 0.12,
+    "letter": 0.1,
+    "scribble": 0.1,
     "several digits": 0.02,
-    "noise": 0.04,
+    "noise": 0.03,
 }
-_SCENES = [*scenes.SCENES.values(), scenes.ruled, scenes.ruled, scenes.thick, scenes.hairline]
+_SCENES = [*scenes.SCENES.values(), scenes.ruled, scenes.ruled, scenes.thick, scenes.hairline, scenes.wide, scenes.out_of_its_box]
 _SCENES.remove(scenes.off_centre)  # slow to draw, and the same as a clean image once cropped
 
 
@@ -31,7 +31,7 @@ def generate(inks: Sequence[tuple[Gray, int]], count: int, random: Generator) ->
                 ink, label = inks[int(random.integers(len(inks)))]
             case "drawn digit":
                 label = int(random.integers(10))
-                ink = marks.continental_digit(label, random)
+                ink = marks.digit(label, random)
             case "printed digit":
                 label = int(random.integers(10))
                 ink = marks.printed(str(label), random)
@@ -45,6 +45,6 @@ def generate(inks: Sequence[tuple[Gray, int]], count: int, random: Generator) ->
             case _:
                 yield normalise(marks.noise(random)), label
                 continue
-        is_messy = kind == "real digit" or random.random() < 0.15
+        is_messy = kind == "real digit" or random.random() < (0.15 if label == NO_DIGIT else 0.4)
         scene = _SCENES[random.integers(len(_SCENES))] if is_messy else scenes.clean
         yield normalise(scene(ink, random)), label

@@ -35,12 +35,12 @@ def thick(ink: Gray, random: Generator) -> Gray:
     """Strokes of about a fifth of the digit's height."""
     strokes = (ink > 100).astype(np.uint8)
     width = 2 * float(np.quantile(cv2.distanceTransform(strokes, cv2.DIST_L2, 3)[strokes > 0], 0.9))
-    extra = max(1, round(random.uniform(0.16, 0.22) * max(_cropped(ink).shape) - width)) | 1
+    extra = max(1, round(random.uniform(0.16, 0.22) * max(cropped(ink).shape) - width)) | 1
     return 255 - cv2.dilate(np.pad(ink, extra), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (extra, extra)))
 
 
 def no_margin(ink: Gray, random: Generator) -> Gray:
-    return 255 - _cropped(ink)
+    return 255 - cropped(ink)
 
 
 def off_centre(ink: Gray, random: Generator) -> Gray:
@@ -61,8 +61,24 @@ def hard_shadow(ink: Gray, random: Generator) -> Gray:
     return _photographed(ink, np.where(in_shadow, random.uniform(0.35, 0.65), 1), random)
 
 
-def boxed(ink: Gray, random: Generator) -> Gray:
-    digit = _cropped(ink)
+def at_the_edge(ink: Gray, random: Generator) -> Gray:
+    """Cut off along the digit itself, on one to three sides."""
+    margins = random.integers(8, 35, 4) * (random.permutation(4) >= random.choice([1, 1, 2, 3]))
+    picture = np.pad(cropped(ink), margins.reshape(2, 2))
+    return 255 - picture if random.random() < 0.5 else _photographed(picture, 1, random)
+
+
+def wide(ink: Gray, random: Generator) -> Gray:
+    """As on a pad that is twice as wide as it is high. A narrow 1 is not stretched as far."""
+    digit = cropped(ink)
+    height = int(random.integers(55, 80))
+    width = min(int(random.integers(120, 174)), round(3 * height * digit.shape[1] / len(digit)))
+    top, left = random.integers(3, 88 - height), random.integers(3, 178 - width)
+    return 255 - np.pad(cv2.resize(digit, (width, height)), ((top, 90 - height - top), (left, 180 - width - left)))
+
+
+def boxed(ink: Gray, random: Generator, strength: float = 1) -> Gray:
+    digit = cv2.convertScaleAbs(cropped(ink), alpha=strength)
     side = round(max(digit.shape) * random.uniform(1.1, 1.7))
     rows, columns = side - digit.shape[0], max(6, round(side * random.uniform(0.75, 1.1)) - digit.shape[1])
     top, left = (round(room * random.uniform(0.2, 0.8)) for room in (rows, columns))
@@ -71,6 +87,22 @@ def boxed(ink: Gray, random: Generator) -> Gray:
     if random.random() < 0.2:  # cut out along the box itself
         return _photographed(box, 1, random)
     return _photographed(_tilted(np.pad(box, int(random.integers(5, 20))), random), 1, random)
+
+
+def light_in_a_box(ink: Gray, random: Generator) -> Gray:
+    return boxed(ink, random, random.uniform(0.25, 0.5))
+
+
+def out_of_its_box(ink: Gray, random: Generator) -> Gray:
+    page = np.pad(cropped(ink), 60)
+    size = np.subtract(page.shape[::-1], 120)
+    room = (size.max() * random.uniform((0.8, 1), (1.2, 1.3))).clip(max=size + 70)
+    corner = 60 + (size - room) / 2
+    axis, way = random.choice([0, 1, 1]), random.choice([-1, 1])
+    corner[axis] += way * (max(0, room[axis] - size[axis]) / 2 + size[axis] * random.uniform(0.08, 0.25))
+    start, end = corner.round().astype(int).tolist(), (corner + room).round().astype(int).tolist()
+    box = cv2.rectangle(np.zeros_like(page), start, end, (int(random.integers(140, 256)),), int(random.integers(1, 3)))
+    return _photographed(_tilted(np.pad(cropped(np.maximum(page, box)), int(random.integers(6, 20))), random), 1, random)
 
 
 def ruled(ink: Gray, random: Generator) -> Gray:
@@ -85,7 +117,7 @@ def ruled(ink: Gray, random: Generator) -> Gray:
 def in_a_line(inks: Sequence[Gray], random: Generator) -> Gray:
     """Ink again: the digits side by side, at uneven heights, sizes and distances."""
     pieces = []
-    for digit in map(_cropped, inks):
+    for digit in map(cropped, inks):
         scale = random.uniform(52, 68) / max(digit.shape)
         sized = cv2.resize(digit, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         top = (110 - len(sized)) // 2 + int(random.integers(-7, 8))
@@ -95,11 +127,11 @@ def in_a_line(inks: Sequence[Gray], random: Generator) -> Gray:
 
 SCENES: dict[str, Callable[[Gray, Generator], Gray]] = {
     scene.__name__.replace("_", " "): scene
-    for scene in (clean, hairline, thick, no_margin, off_centre, dim, shaded, hard_shadow, boxed, ruled)
+    for scene in (clean, hairline, thick, no_margin, off_centre, dim, shaded, hard_shadow, boxed, ruled, at_the_edge, wide, light_in_a_box, out_of_its_box)
 }
 
 
-def _cropped(ink: Gray) -> Gray:
+def cropped(ink: Gray) -> Gray:
     x, y, width, height = cv2.boundingRect((ink > 70).astype(np.uint8))
     return ink[y : y + height, x : x + width]
 

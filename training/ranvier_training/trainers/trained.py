@@ -36,6 +36,7 @@ class Trained:
     accuracy: Callable[[Sequence[Tensor], Sequence[Tensor]], float] | None = None
     float_layers: int = 1  # how many of the last layers int8 leaves alone
     is_sequence: bool = False  # whether the input's second dimension is a padded length
+    has_open_width: bool = False  # whether the input is pictures whose last dimension may be of any size
     has_int8_products: bool = False  # whether a product with an embedding table may be rough
     files: dict[str, bytes] = field(default_factory=dict)
 

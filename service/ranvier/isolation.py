@@ -24,7 +24,9 @@ Value = TypeVar("Value")
 class Isolator:
     """Starting a process takes half a second, so one is used again until `rest`. Any thread may call."""
 
-    def __init__(self) -> None:
+    def __init__(self, work: str = "its trial") -> None:
+        """`work` names the calls in errors."""
+        self._work = work
         self._idle: list[subprocess.Popen[bytes]] = []
         self._busy: set[subprocess.Popen[bytes]] = set()
         self._is_closed, self._last_used = False, 0.0
@@ -41,7 +43,7 @@ class Isolator:
             process.stdin.flush()
             result: Value | SetupError = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise SetupError(_cause(_end(process), seconds)) from None
+            raise SetupError(f"{self._work} {_cause(_end(process), seconds)}") from None
         finally:
             self._busy.discard(process)
         self._last_used = monotonic()
@@ -84,10 +86,10 @@ def _end(process: "subprocess.Popen[bytes]") -> int:
 
 def _cause(code: int, seconds: float) -> str:
     if code == -signal.SIGALRM:
-        return f"its trial did not end within {seconds:.0f} s"
+        return f"did not end within {seconds:.0f} s"
     if code == -signal.SIGKILL or code >= 0:
-        return "its trial was cut short, probably for want of memory"
-    return f"its trial crashed with {signal.Signals(-code).name}"
+        return "was cut short, probably for want of memory"
+    return f"crashed with {signal.Signals(-code).name}"
 
 
 def _leave_with(parent: int) -> None:
