@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ranvier.errors import SetupError
+from ranvier.isolation import Isolator
 from ranvier.monitoring.logs import configure_logging
 from ranvier.runtime.hardware import choose_hardware
-from ranvier.isolation import Isolator
 from ranvier.settings import Settings, gpu_count
 from ranvier.system import SPREADS_CONNECTIONS, START_METHOD
 from ranvier.transport.listener import bind, tls_context

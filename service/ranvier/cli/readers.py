@@ -13,7 +13,9 @@ from ranvier.tasks.base import Task
 def read_inputs(task: Task[Any], paths: list[Path], *, by_line: bool, skipping: Path | None) -> Iterator[Named]:
     def tell_of_skipped(name: str) -> None:
         if not (skipping and Path(name).resolve() == skipping.resolve()):
-            print(f"ranvier: {name}: skipped, since its name does not end in {', '.join(task.suffixes)}", file=sys.stderr)
+            print(
+                f"ranvier: {name}: skipped, since its name does not end in {', '.join(task.suffixes)}", file=sys.stderr
+            )
 
     for path in paths:
         found = 0

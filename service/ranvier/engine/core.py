@@ -18,8 +18,8 @@ from ranvier.engine.served import Served
 from ranvier.engine.trial import load_after_trial
 from ranvier.engine.work import Codec
 from ranvier.errors import RanvierError, SetupError, Unavailable
-from ranvier.runtime.hardware import choose_hardware
 from ranvier.isolation import Isolator
+from ranvier.runtime.hardware import choose_hardware
 from ranvier.runtime.layout import find_sources
 from ranvier.runtime.model import ModelFiles
 from ranvier.runtime.repository import Repository

@@ -1,7 +1,7 @@
 """Loads a model for serving, once all that loading does has been tried in a process of its own."""
 
-from ranvier.runtime.examination import Findings
 from ranvier.isolation import Isolator
+from ranvier.runtime.examination import Findings
 from ranvier.runtime.model import Model, ModelFiles, load_model
 from ranvier.runtime.session import Hardware
 from ranvier.settings import Settings, bundled_models

@@ -64,7 +64,9 @@ def without_rules(ink: Gray) -> Gray:
     cleaned = _without_lines(cleaned.T, ink.shape[::-1], needs_to_span=True).T
     if np.array_equal(cleaned, level):
         return strokes
-    rest = np.minimum(cv2.warpAffine(cleaned, turn, ink.shape[::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR), ink)
+    rest = np.minimum(
+        cv2.warpAffine(cleaned, turn, ink.shape[::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR), ink
+    )
     return strokes_of(rest) if peak(rest) >= max(LEAST_CONTRAST, FAINTEST_BESIDE_RULE * peak(ink)) else 0 * rest
 
 
@@ -118,7 +120,9 @@ def _without_box(ink: Gray) -> Gray:
         across, down = slice(left.start + 2, right.stop - 2), slice(top.start + 2, bottom.stop - 2)
         width, height = across.stop - across.start, down.stop - down.start
         walls = [band for band in columns if _is_straight(strokes.T, band, down)]
-        is_closed = left in walls and right in walls and all(_is_straight(strokes, row, across) for row in (top, bottom))
+        is_closed = (
+            left in walls and right in walls and all(_is_straight(strokes, row, across) for row in (top, bottom))
+        )
         if is_closed and 0.55 * height <= width and height > 0.5 * cv2.boundingRect(strokes)[3]:
             walls = [left, right] if width < 1.5 * height else walls  # only a row of boxes has inner walls
             rest = _erase(_erase(ink, [top, bottom], across).T, walls, down).T

@@ -28,11 +28,15 @@ def handwriting(gray: Gray) -> Gray | None:
     """The pen's ink alone, at no more than the working size."""
     if max(gray.shape) <= THUMBNAIL_SIDE:
         if not edge_of(gray).any():
-            return gray if peak(gray) >= LEAST_CONTRAST else None  # as clean as MNIST, whose faint pixels are strokes too
+            return (
+                gray if peak(gray) >= LEAST_CONTRAST else None
+            )  # as clean as MNIST, whose faint pixels are strokes too
         return None if (ink := find_ink(gray)) is None else strong_part(ink)
     if (scale := working_scale(*gray.shape)) < 1:
         gray = _resize(gray, scale)
-    ink = find_ink(cv2.GaussianBlur(gray, (3, 3), 0, borderType=cv2.BORDER_REPLICATE))  # blurred against grain and dithering
+    ink = find_ink(
+        cv2.GaussianBlur(gray, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)
+    )  # blurred against grain and dithering
     return None if ink is None else without_rules(ink)
 
 

@@ -16,7 +16,21 @@ from ranvier.errors import BadInput, RanvierError, TooLarge, attempt
 
 Named: TypeAlias = tuple[str, Any]  # an input or its error, after the place where it was found
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".heif", ".avif", ".pdf")
+IMAGE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".webp",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".heic",
+    ".heif",
+    ".avif",
+    ".pdf",
+)
 TEXT_SUFFIXES = (".txt", ".text", ".md")
 STANDARD_INPUT = "-"
 _BLOCK = 1 << 16

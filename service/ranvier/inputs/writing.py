@@ -47,7 +47,9 @@ def typical_height(marks: list[Mark]) -> int:
     """The median by ink, so that specks count for little."""
     ordered = sorted([(mark.height, mark.area) for mark in marks])
     half = sum([area for _, area in ordered]) / 2
-    return next(height for (height, _), so_far in zip(ordered, accumulate(a for _, a in ordered), strict=True) if so_far >= half)
+    return next(
+        height for (height, _), so_far in zip(ordered, accumulate(a for _, a in ordered), strict=True) if so_far >= half
+    )
 
 
 def _has_dark_ink(gray: Gray) -> bool:
@@ -79,4 +81,6 @@ def _without_rules(strokes: Gray, length: int, pen: float) -> Gray:
 
 def _marks(strokes: Gray) -> list[Mark]:
     boxes = cv2.connectedComponentsWithStats(strokes)[2][1:]
-    return [Mark(x, y, x + w, y + h, h, y + h // 2, a) for x, y, w, h, a in boxes[boxes[:, 4] >= SMALLEST_MARK].tolist()]
+    return [
+        Mark(x, y, x + w, y + h, h, y + h // 2, a) for x, y, w, h, a in boxes[boxes[:, 4] >= SMALLEST_MARK].tolist()
+    ]

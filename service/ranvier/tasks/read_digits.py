@@ -57,7 +57,12 @@ class Found(NamedTuple):
         left, top, right, bottom = self.line.on_page(x, y, width, height)
         scale, (most_x, most_y) = self.scale, self.size
         left, top = round(min(max(0, left * scale), most_x)), round(min(max(0, top * scale), most_y))
-        return [left, top, round(min(max(left, right * scale), most_x)) - left, round(min(max(top, bottom * scale), most_y)) - top]
+        return [
+            left,
+            top,
+            round(min(max(left, right * scale), most_x)) - left,
+            round(min(max(top, bottom * scale), most_y)) - top,
+        ]
 
 
 class ReadDigits(ImageTask[list[Found]]):

@@ -5,7 +5,7 @@ from ranvier_training.trainers.classify_digits import ClassifyDigits
 RECIPE = ClassifyDigits(
     "Three convolution and pooling stages, then a dense layer; also knows what is no digit",
     CNNOptions(stages=((16,), (32,), (64, 64)), classes=11),
-    Schedule(epochs=30, learning_rate=4e-3),
+    Schedule(epochs=36, learning_rate=4e-3),
     distortion=0.8,
-    generated=80_000,
+    generated=160_000,
 )

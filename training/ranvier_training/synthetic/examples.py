@@ -18,7 +18,15 @@ _SHARES = {
     "several digits": 0.02,
     "noise": 0.03,
 }
-_SCENES = [*scenes.SCENES.values(), scenes.ruled, scenes.ruled, scenes.thick, scenes.hairline, scenes.wide, scenes.out_of_its_box]
+_SCENES = [
+    *scenes.SCENES.values(),
+    scenes.ruled,
+    scenes.ruled,
+    scenes.thick,
+    scenes.hairline,
+    scenes.wide,
+    scenes.out_of_its_box,
+]
 _SCENES.remove(scenes.off_centre)  # slow to draw, and the same as a clean image once cropped
 
 

@@ -70,7 +70,9 @@ def thinned(glyph: Gray) -> Gray:
 def _thinning_tables() -> list[Gray]:
     around = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
     up, right, down, left = around[:, ::2].T
-    is_edge = (around.sum(axis=1) // 2 >= 1) & (around.sum(axis=1) <= 6) & ((around < np.roll(around, -1, 1)).sum(1) == 1)
+    is_edge = (
+        (around.sum(axis=1) // 2 >= 1) & (around.sum(axis=1) <= 6) & ((around < np.roll(around, -1, 1)).sum(1) == 1)
+    )
     kept = (right & down & (up | left)), (up & left & (right | down))
     return [(~is_edge | (side == 1)).astype(np.uint8) for side in kept]
 

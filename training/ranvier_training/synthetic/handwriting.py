@@ -41,7 +41,10 @@ def by_hand(text: str, hand: Hand, random: Random, *, gap: float | None = None) 
     stretch = random.uniform(0.7, 1.1) if has_cells else random.lognormvariate(0.1, 0.24)
     pitch, unsteady = round(SIZE * random.uniform(0.9, 1.6)), random.uniform(0.02, 0.12)
     joins = random.random() < 0.25 and not has_cells
-    heights = {"0": random.choice([1, 1, random.uniform(0.55, 1)]), "1": random.choice([1, 1, random.uniform(0.9, 1.25)])}
+    heights = {
+        "0": random.choice([1, 1, random.uniform(0.55, 1)]),
+        "1": random.choice([1, 1, random.uniform(0.9, 1.25)]),
+    }
     shrinks, fades = random.choice([1, 1, random.uniform(0.94, 1)]), random.choice([0.1, 0.1, 0.1, 0.45])
     strength = random.uniform(0.4, 0.8) if random.random() < 0.08 else 1  # of pencil beside printed signs
     ink = np.zeros((ROWS, 2 * MARGIN + len(text) * 4 * SIZE), np.uint8)
@@ -54,7 +57,11 @@ def by_hand(text: str, hand: Hand, random: Random, *, gap: float | None = None) 
         if character in "0123456789?":
             size *= heights.get(character) or (random.uniform(0.55, 1.1) if character == "?" else 1)
             glyph = _resized(hand.glyph(character), size * stretch * random.lognormvariate(0, 0.1), size)
-            top = BASELINE - round(SIZE * (size + random.gauss(0, 0.5 * unsteady))) + (round(SIZE * size) - len(glyph)) // 2
+            top = (
+                BASELINE
+                - round(SIZE * (size + random.gauss(0, 0.5 * unsteady)))
+                + (round(SIZE * size) - len(glyph)) // 2
+            )
             top += round(SIZE * random.uniform(0, 0.25)) if character in "479" and random.random() < 0.15 else 0
             step = gap + random.gauss(0, 0.05)
             step = max(step, 0.08 + hand.pen / SIZE) if glyph.shape[1] < 0.25 * SIZE else step
@@ -67,7 +74,11 @@ def by_hand(text: str, hand: Hand, random: Random, *, gap: float | None = None) 
             left = x + round((pitch - glyph.shape[1]) / 2 + random.gauss(0, 0.07 * pitch))
         top = min(max(top, 0), ROWS - len(glyph))
         place = ink[top : top + len(glyph), left : left + glyph.shape[1]]
-        np.maximum(place, cv2.convertScaleAbs(glyph, alpha=(strength if character.isdigit() else 1) * (1 - fades * random.random())), out=place)
+        np.maximum(
+            place,
+            cv2.convertScaleAbs(glyph, alpha=(strength if character.isdigit() else 1) * (1 - fades * random.random())),
+            out=place,
+        )
         own_top = (left + int(glyph[min(2, len(glyph) - 1)].argmax()), top + 2) if character.isdigit() else None
         if joins and last_top and own_top and text[index - 1] in "0568" and random.random() < 0.7:
             _join(ink, last_top, own_top, 1 + hand.own_width, random)
@@ -114,12 +125,17 @@ def _sign(character: str, width: int, random: Random, *, is_last: bool) -> tuple
             strokes, thickness = [dot], thickness + random.choice([0, 1, 1, 2, 3, 5])
             level = between(-0.5, 0) if random.random() < 0.08 else level
         case ",":
-            strokes, level = [[(0, 0), (between(-0.03, 0.05), 0.12), (between(-0.16, 0), between(0.24, 0.4))]], level - 0.06
+            strokes, level = (
+                [[(0, 0), (between(-0.03, 0.05), 0.12), (between(-0.16, 0), between(0.24, 0.4))]],
+                level - 0.06,
+            )
         case ":":
             strokes, thickness = [dot, [(x, y - between(0.35, 0.5)) for x, y in dot]], thickness + random.randint(0, 3)
             level -= between(0, 0.2)
         case "-":
-            strokes = [[(0, 0), (between(0.25, 0.8 if is_last else 0.6), random.gauss(-0.03, 0.08 if is_last else 0.03))]]
+            strokes = [
+                [(0, 0), (between(0.25, 0.8 if is_last else 0.6), random.gauss(-0.03, 0.08 if is_last else 0.03))]
+            ]
             level = between(-0.8, 0) if is_last else between(-0.62, -0.3)
         case "+":
             arm, level = between(0.2, 0.36), between(-0.6, -0.4)

@@ -35,7 +35,11 @@ def hand_of(sources: Sequence[Source], random: Random) -> Hand:
 
 def picture(sources: Sequence[Source], random: Random) -> tuple[Gray, list[float], str]:
     text, kind = numbers.any_text(random), random.random()
-    writing = handwriting.in_print(text, random) if kind < PRINTED_SHARE * (1 + text.count("?")) ** 0.9 else handwriting.by_hand(text, hand_of(sources, random), random)
+    writing = (
+        handwriting.in_print(text, random)
+        if kind < PRINTED_SHARE * (1 + text.count("?")) ** 0.9
+        else handwriting.by_hand(text, hand_of(sources, random), random)
+    )
     if kind > 1 - BLANK_SHARE:
         text, writing = "", Writing(0 * writing.ink, writing.cells)
     return *on_paper(writing, random), text

@@ -36,7 +36,9 @@ def date(random: Random) -> str:
 
 
 def time(random: Random) -> str:
-    return ":".join([str(random.randrange(24)), *(f"{random.randrange(60):02}" for _ in range(random.choice([1, 1, 2])))])
+    return ":".join(
+        [str(random.randrange(24)), *(f"{random.randrange(60):02}" for _ in range(random.choice([1, 1, 2])))]
+    )
 
 
 def grouped(random: Random) -> str:
@@ -54,7 +56,9 @@ def marked(random: Random) -> str:
 
 def labelled(random: Random) -> str:
     word = "?" * random.randint(1, 8)
-    return random.choice([word, word, f"{word} {digits(random)[:5]}", f"{word}: {decimal(random)}", f"{word} {word[:4]}"])
+    return random.choice(
+        [word, word, f"{word} {digits(random)[:5]}", f"{word}: {decimal(random)}", f"{word} {word[:4]}"]
+    )
 
 
 _SHARES: dict[Callable[[Random], str], int] = {

@@ -63,7 +63,9 @@ def _printed_lines(writing: Writing, extent: tuple[int, int], random: Random) ->
         is_open, inset = kind < 0.35, random.choice([0, 0, between(2, 5)])
         top = bottom - between(10, 55) if is_open else top
         for left, right in zip(walls, walls[1:], strict=False):
-            corners = np.array([(left + inset, top), (left + inset, bottom), (right - inset, bottom), (right - inset, top)])
+            corners = np.array(
+                [(left + inset, top), (left + inset, bottom), (right - inset, bottom), (right - inset, top)]
+            )
             cv2.polylines(lines, [corners.astype(np.int32)], not is_open, colour, thickness)
     elif kind < 0.3:
         for row in (bottom - between(0, 6), top, between(top, bottom))[: random.choice([1, 1, 1, 2, 2, 3])]:
@@ -71,7 +73,9 @@ def _printed_lines(writing: Writing, extent: tuple[int, int], random: Random) ->
         if random.random() < 0.15:
             lines[:, np.arange(end) % (period := between(6, 16)) < period // 2] = 0
     elif kind < 0.36:
-        cv2.rectangle(lines, (extent[0] - between(6, 30), top), (extent[1] + between(6, 30), bottom + 3), colour, thickness)
+        cv2.rectangle(
+            lines, (extent[0] - between(6, 30), top), (extent[1] + between(6, 30), bottom + 3), colour, thickness
+        )
     elif kind < 0.43:
         colour, step = (between(40, 120),), between(SIZE // 2, 3 * SIZE // 2)
         for place in range(between(0, step), end, step):

@@ -102,7 +102,9 @@ def out_of_its_box(ink: Gray, random: Generator) -> Gray:
     corner[axis] += way * (max(0, room[axis] - size[axis]) / 2 + size[axis] * random.uniform(0.08, 0.25))
     start, end = corner.round().astype(int).tolist(), (corner + room).round().astype(int).tolist()
     box = cv2.rectangle(np.zeros_like(page), start, end, (int(random.integers(140, 256)),), int(random.integers(1, 3)))
-    return _photographed(_tilted(np.pad(cropped(np.maximum(page, box)), int(random.integers(6, 20))), random), 1, random)
+    return _photographed(
+        _tilted(np.pad(cropped(np.maximum(page, box)), int(random.integers(6, 20))), random), 1, random
+    )
 
 
 def ruled(ink: Gray, random: Generator) -> Gray:
@@ -127,7 +129,22 @@ def in_a_line(inks: Sequence[Gray], random: Generator) -> Gray:
 
 SCENES: dict[str, Callable[[Gray, Generator], Gray]] = {
     scene.__name__.replace("_", " "): scene
-    for scene in (clean, hairline, thick, no_margin, off_centre, dim, shaded, hard_shadow, boxed, ruled, at_the_edge, wide, light_in_a_box, out_of_its_box)
+    for scene in (
+        clean,
+        hairline,
+        thick,
+        no_margin,
+        off_centre,
+        dim,
+        shaded,
+        hard_shadow,
+        boxed,
+        ruled,
+        at_the_edge,
+        wide,
+        light_in_a_box,
+        out_of_its_box,
+    )
 }
 
 

@@ -1,7 +1,9 @@
 """Digit images for training, prepared by the code that prepares them for serving."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -20,10 +22,12 @@ from ranvier_training.datasets import labelled, mnist, scans
 from ranvier_training.fit import Batch, repeated
 from ranvier_training.synthetic import scenes
 from ranvier_training.synthetic.examples import generate
+from ranvier_training.synthetic.in_parallel import in_parallel
 
 DIGITS = list("0123456789")
 SCAN_REPEATS = 4  # the scans are few, and alone in showing continental shapes
 LEAST_EPOCH = 1500  # examples
+CHUNK = 500  # examples that are generated from one seed
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,8 @@ def load_digits(
         if generated and name == "train":
             inks = [(scenes.ink_of(picture), digit) for picture, digit in pictures] * 3
             inks += [(scenes.enlarged(images[index]), int(labels[index])) for index in indices[:12_000]]
-            examples += tqdm(generate(inks, generated, random), desc="generating", total=generated, mininterval=5)
+            made = in_parallel(partial(_generated, inks), range(math.ceil(generated / CHUNK)))
+            examples += tqdm(made, desc="generating", total=generated, mininterval=5)
         splits.append(_stack(examples))
     return DigitData(splits[0], splits[1], [mnist.SOURCE, scans.SOURCE] if with_scans else [mnist.SOURCE], DIGITS)
 
@@ -73,6 +78,10 @@ def load_own_images(path: Path, *, need_labels: bool = True, knows_no_digit: boo
         examples += generate(frames, LEAST_EPOCH, np.random.default_rng(0))
     validation = [(normalise(picture), label) for picture, label in held_out]
     return DigitData(_stack(examples), _stack(validation), [labelled.source_of(path)], labels)
+
+
+def _generated(inks: list[tuple[Gray, int]], seed: int) -> list[tuple[Gray | None, int]]:
+    return list(generate(inks, CHUNK, np.random.default_rng(seed)))
 
 
 def _stack(examples: list[tuple[Gray | None, int]]) -> Batch:

@@ -60,7 +60,10 @@ def unwritten_signs(texts: Sequence[str]) -> list[int]:
 def varied(strip: Gray, random: Random) -> Gray:
     """Stretched, slanted and moved, and perhaps with another pen."""
     across, down, slant = random.lognormvariate(0, 0.15), random.uniform(0.8, 1.1), random.gauss(0, 0.18)
-    move = [[across, slant, random.uniform(2, 6) - slant * HEIGHT / 2], [0, down, (1 - down) * HEIGHT / 2 + random.gauss(0, 1)]]
+    move = [
+        [across, slant, random.uniform(2, 6) - slant * HEIGHT / 2],
+        [0, down, (1 - down) * HEIGHT / 2 + random.gauss(0, 1)],
+    ]
     moved = cv2.warpAffine(strip, np.array(move), (round(across * strip.shape[1]) + 8, HEIGHT))
     other_pen = random.choice([cv2.dilate, cv2.erode])(moved, window(2, 2))
     share = random.uniform(0, 0.8)

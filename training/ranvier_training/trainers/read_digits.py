@@ -1,9 +1,10 @@
 """Teaches a network to read lines of digits, from lines that are generated afresh for each epoch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import cycle, islice
+from itertools import islice
 from random import Random
 from typing import Self
 
@@ -11,6 +12,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from ranvier.inputs.ink import Gray
 from ranvier.manifest import Manifest
 from ranvier.tasks.ctc import spell
 from ranvier_training.datasets import labelled, mnist, scans, transcribed
@@ -18,12 +20,14 @@ from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit, predict, shuffled
 from ranvier_training.networks.line_reader import BLANK, LineReader, LineReaderOptions, ctc_loss
 from ranvier_training.synthetic import lines
+from ranvier_training.synthetic.in_parallel import in_parallel
 from ranvier_training.trainers import line_data
 from ranvier_training.trainers.line_data import LABELS, in_batches
 from ranvier_training.trainers.trained import Probabilities, Trained
 from ranvier_training.weights import start_from
 
 VALIDATION_LINES = 3000
+CHUNK = 250  # lines that are generated from one seed
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,9 @@ class ReadDigits:
     description: str = field(repr=False)
     network: LineReaderOptions
     schedule: Schedule
-    generated: PositiveInt  # lines in an epoch. It has as many again that are varied: from those, or from the user's own
+    generated: (
+        PositiveInt  # lines in an epoch. It has as many again that are varied: from those, or from the user's own
+    )
 
     def for_run(self, run: Run) -> Self:
         if run.data and run.start_from:
@@ -50,10 +56,8 @@ class ReadDigits:
         accuracy = partial(share_right, unwritten=unwritten)
 
         def draw_epoch() -> list[Batch]:
-            random = Random(int(torch.randint(1 << 31, ())))
-            examples = [(strip, text, False) for strip, text in islice(lines.strips(sources, random), self.generated)]
-            again = islice(cycle(shuffled(own)), self.generated) if own else [each[:2] for each in examples]
-            examples += [(line_data.varied(strip, random), text, bool(own)) for strip, text in again]
+            seeds = torch.randint(1 << 62, [math.ceil(self.generated / CHUNK)]).tolist()
+            examples = list(in_parallel(partial(_chunk, sources, own), seeds))
             return shuffled(in_batches(examples, self.schedule.batch_size))
 
         def validate() -> float:
@@ -75,9 +79,23 @@ class ReadDigits:
             accuracy=accuracy,
             has_open_width=True,
             manifest=Manifest(
-                format=1, task="read-digits", description=self.description, labels=LABELS, preparation="lines-32", data=data
+                format=1,
+                task="read-digits",
+                description=self.description,
+                labels=LABELS,
+                preparation="lines-32",
+                data=data,
             ),
         )
+
+
+def _chunk(sources: list[lines.Source], own: list[tuple[Gray, str]], seed: int) -> list[tuple[Gray, str, bool]]:
+    """Strips with their texts, and whether each is the user's own."""
+    random = Random(seed)
+    fresh = list(islice(lines.strips(sources, random), CHUNK))
+    again = random.choices(own, k=CHUNK) if own else fresh
+    varied = [(line_data.varied(strip, random), text, bool(own)) for strip, text in again]
+    return [(strip, text, False) for strip, text in fresh] + varied
 
 
 def _loss(scores: Tensor, targets: Tensor, unwritten: list[int]) -> Tensor:
