@@ -1,21 +1,25 @@
 """`make accuracy`: the default models over HTTP, and what people would use instead, on the same test data."""
 
+import argparse
 import json
+import math
 import subprocess
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from loadtest import drivers
-from loadtest.contenders import PEERS, Contender, Spacy, start_peer, start_ranvier, start_spacy
+from loadtest.contenders import PEERS, Contender, Library, start_library, start_peer, start_ranvier
 from loadtest.environments import programs_of
 from ranvier.tasks.base import Result
-from ranvier_training.datasets import scans
+from ranvier_training.datasets import scans, transcribed
 from ranvier_training.datasets.labelled import Labelled
-from ranvier_training.evaluation import asking, digits, text
+from ranvier_training.evaluation import asking, digits, reading, text
 from ranvier_training.evaluation.measures import Ask, Evaluation
 from ranvier_training.evaluation.words import vector_evaluations
 from ranvier_training.recipes import words_skipgram
@@ -25,9 +29,21 @@ from ranvier_training.trainers.word_vectors import numbered_text
 GENSIM = {"window": 5, "negatives": 5, "epochs": 7}
 
 
-def ask_spacy(spacy: Spacy, tags: str, task: str, inputs: Sequence[Any]) -> list[Result]:
-    tagged = spacy.ask(tags, inputs, is_for_accuracy=True)["tagged"]
+def ask_spacy(spacy: Library, tags: str, task: str, inputs: Sequence[Any]) -> list[Result]:
+    tagged = spacy.ask(inputs, tags=tags, batch_size=256, is_for_accuracy=True)["tagged"]
     return [{"tokens": [{"text": word, "tag": tag, "confidence": 1} for word, tag in words]} for words in tagged]
+
+
+def ask_rapidocr(rapidocr: Library, task: str, inputs: Sequence[Any]) -> list[Result]:
+    """It is forgiven the spaces that it puts between digits, and its wide forms of the signs."""
+    results = rapidocr.ask(inputs, batch_size=1)["results"]
+    return [each | {"text": unicodedata.normalize("NFKC", each["text"]).replace(" ", "")} for each in results]
+
+
+def reader_evaluations(ask: Ask, own: Path | None) -> Iterator[Evaluation]:
+    yield from reading.reader_evaluations(ask, "test")
+    if own:
+        yield reading.read(ask, own.name, transcribed.read(own))
 
 
 def ask_usual_preparation(peer: Contender, task: str, inputs: Sequence[Any]) -> list[Result]:
@@ -61,23 +77,29 @@ def gensim_vectors() -> Ask:
 def compare(peer: str, ours: Iterable[Evaluation], theirs: Iterable[Evaluation]) -> None:
     for our_evaluation, their_evaluation in zip(ours, theirs, strict=True):
         for metric, value in our_evaluation.scores.items():
-            print(
-                f"| {our_evaluation.data} | {metric} | {value:.4f} | {their_evaluation.scores[metric]:.4f} | {peer} |"
-            )
+            peers = their_evaluation.scores.get(metric, math.nan)
+            print(f"| {our_evaluation.data} | {metric} | {value:.4f} | {peers:.4f} | {peer} |")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--numbers", type=Path, help="a folder or zip of pictures of one line, with a CSV of their texts"
+    )
+    numbers = parser.parse_args().numbers
     ranvier, usual = start_ranvier("ranvier"), start_peer("fastapi", "cpu")
     assert ranvier.process
     assert usual.process
     unseen = [Labelled(scan.png, str(scan.digit)) for scan in scans.read("test")]
     print("| Data | Metric | Ranvier | Peer | The peer |\n|---|---|---|---|---|")
-    with ranvier.process, usual.process, start_spacy() as spacy:
+    with ranvier.process, usual.process, start_library("spacy") as spacy, start_library("rapidocr") as rapidocr:
         asks = asking.over_http(ranvier.url, "digits-cnn"), partial(ask_usual_preparation, usual)
         scenes = [(f"synthetic: {name}", images) for name, images in digits.scene_images(unseen)]
         for data, images in [("Swiss scans, unseen writers", unseen), *scenes]:
             ours, theirs = (digits.classify(ask, data, images).scores["accuracy"] for ask in asks)
             print(f"| {data} | accuracy | {ours:.4f} | {theirs:.4f} | the same network, usual preparation |")
+        readers = asking.over_http(ranvier.url, "digits-reader"), partial(ask_rapidocr, rapidocr)
+        compare("RapidOCR's recogniser", *(reader_evaluations(ask, numbers) for ask in readers))
         for model, tags in (("pos-transformer", "parts-of-speech"), ("ner-transformer", "entities")):
             evaluations = (
                 text.tagger_evaluations(ask, "test", of_entities=tags == "entities")

@@ -14,11 +14,12 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from loadtest.contenders import (
+    LIBRARIES,
     Contender,
     protocol_paths,
+    start_library,
     start_peer,
     start_ranvier,
-    start_spacy,
     start_with_all_on,
     start_with_subjects,
 )
@@ -58,17 +59,17 @@ def main() -> None:
             partial(start_ranvier, "bentoml", device),
             partial(start_with_all_on, device, folder),
             *([partial(start_with_subjects, device, options.baseline)] if options.baseline else []),
-            *(partial(start_peer, peer, device) for peer in options.peers if peer != "spacy"),
+            *(partial(start_peer, peer, device) for peer in options.peers if peer not in LIBRARIES),
         ]
         for start in starts:
             contenders.append(contender := start())
             stack.callback(contender.stop)
-        spacy = stack.enter_context(start_spacy()) if "spacy" in options.peers else None
+        libraries = {name: stack.enter_context(start_library(name)) for name in LIBRARIES if name in options.peers}
         for contender in contenders:
             contender.wait_until_idle()
         results = [
             _measure(workload, options.rounds, options.seconds)
-            for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, spacy))
+            for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, libraries))
             if any(part in workload.title for part in options.only)
         ]
     report = f"{table(results)}\n{start_up}\n"

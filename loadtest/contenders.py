@@ -1,5 +1,6 @@
 """The servers in the benchmark. All share one core, and only one has work at a time."""
 
+import base64
 import contextlib
 import json
 import math
@@ -22,6 +23,7 @@ from ranvier.settings import bundled_models
 
 RANVIER, UNDER_BENTOML, TRITON = "Ranvier", "Ranvier under `bentoml serve`", "Triton (Python backend)"
 MOSEC, ALL_ON, BASELINE = "mosec", "Ranvier with access log, keys and a canary", "the baseline commit"
+LIBRARIES = ("spacy", "rapidocr")
 KEY = "benchmark-key"
 PEERS = Path(__file__).with_name("peers")
 
@@ -138,20 +140,22 @@ def start_peer(peer: str, device: str) -> Contender:
     return Contender(name, f"http://127.0.0.1:{port}", paths, f"127.0.0.1:{grpc_port}", start(), start)
 
 
-class Spacy:
+class Library:
+    """A peer that is no server. It runs in a process of its own, and times its own work."""
+
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self._process = process
 
-    def ask(self, tags: str, inputs: Sequence[Any], batch_size: int = 256, *, is_for_accuracy: bool = False) -> Any:
+    def ask(self, inputs: Sequence[Any], **options: object) -> Any:
         assert self._process.stdin
         assert self._process.stdout
-        question = {"tags": tags, "inputs": inputs, "batch_size": batch_size, "is_for_accuracy": is_for_accuracy}
-        print(json.dumps(question), file=self._process.stdin, flush=True)
+        listed = [base64.b64encode(each).decode() if isinstance(each, bytes) else each for each in inputs]
+        print(json.dumps({"inputs": listed} | options), file=self._process.stdin, flush=True)
         return json.loads(self._process.stdout.readline())
 
 
 @contextlib.contextmanager
-def start_spacy() -> Iterator[Spacy]:
-    command = on_core(SERVER_CORE, programs_of("spacy") / "python", PEERS / "spacy_peer.py")
+def start_library(name: str) -> Iterator[Library]:
+    command = on_core(SERVER_CORE, programs_of(name) / "python", PEERS / f"{name}_peer.py")
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        yield Spacy(process)
+        yield Library(process)

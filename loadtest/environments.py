@@ -15,6 +15,7 @@ PACKAGES = {
     "mlserver": ["mlserver==1.7.1"],
     "triton": ["nvidia-pytriton==0.7.0"],
     "spacy": ["spacy>=3.8,<3.9", "click", "pip"],
+    "rapidocr": ["rapidocr==3.10.1"],
 }
 _LIBRARIES = {"spacy": PACKAGES["spacy"], "gensim": ["gensim==4.4.0"]}  # these run no ONNX model
 

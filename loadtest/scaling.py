@@ -4,12 +4,14 @@ import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import grpc
 import numpy as np
+from PIL import Image, ImageDraw
 
 import ranvier
 from loadtest import drivers
@@ -31,7 +33,8 @@ CASES: list[tuple[str, str, str, Callable[[int], list[Any]]]] = [
         "classify-digits",
         lambda n: [picture_of("7", round(1095 * n**0.5), "JPEG").body],
     ),
-    ("read a line of 5 digits", "digits-cnn", "read-digits", lambda n: [picture_of("80571" * n, 80).body]),
+    ("read a line of 5 digits", "digits-reader", "read-digits", lambda n: [picture_of("80571" * n, 80).body]),
+    ("read a PDF page of 20 lines", "digits-reader", "read-digits", lambda n: [document_of(n)]),
     ("reconstruct 10 scans", "digits-ae", "reconstruct-digits", lambda n: [picture_of("7", 100).body] * 10 * n),
     ("generate 100 digits", "digits-gan", "generate-digits", lambda n: [7] * 100 * n),
     *(
@@ -50,6 +53,14 @@ CASES: list[tuple[str, str, str, Callable[[int], list[Any]]]] = [
     ("embed 1,000 words", "words-skipgram", "embed-words", lambda n: ["river"] * 1000 * n),
     ("classify 1,000 rows", "iris-perceptron", "classify-rows", lambda n: [[5.1, 3.5, 1.4, 0.2]] * 1000 * n),
 ]
+
+
+def document_of(pages: int) -> bytes:
+    page, file = Image.new("L", (1240, 1754), 255), BytesIO()
+    lines = "\n".join(f"{number * 7919 / 100:.2f}" for number in range(1, 21))
+    ImageDraw.Draw(page).text((150, 120), lines, 0, font_size=40, spacing=36)
+    page.save(file, "PDF", resolution=150, save_all=True, append_images=[page] * (pages - 1))
+    return file.getvalue()
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 7) -> float:

@@ -10,25 +10,28 @@ import numpy as np
 
 import ranvier
 from loadtest import drivers
-from loadtest.contenders import BASELINE, RANVIER, Contender, Spacy
+from loadtest.contenders import BASELINE, RANVIER, Contender, Library
 from loadtest.drivers import Measurement, Request
-from loadtest.workloads import CONNECTIONS, ON_IDENTICAL, SPACY, Entry, Ratio, Workload, as_json
+from loadtest.workloads import CONNECTIONS, ON_IDENTICAL, RAPIDOCR, SPACY, Entry, Ratio, Workload, as_json
 from ranvier_training.datasets import iris, mnist, parallel, scans, sst, treebank
 from ranvier_training.evaluation.asking import SEED, request_for
+from ranvier_training.evaluation.reading import ON_PAPER, unseen_lines
 
 BODIES, REQUESTS = 256, 4096
 SENTENCES_A_TEXT = 10
 NO_SLOWER = Ratio(ON_IDENTICAL.format(BASELINE), 1)
 
 
-def task_workloads(contenders: Sequence[Contender], spacy: Spacy | None) -> Iterator[Workload]:
+def task_workloads(contenders: Sequence[Contender], libraries: dict[str, Library]) -> Iterator[Workload]:
     ours = [contender for contender in contenders if contender.name in (RANVIER, BASELINE)]
     for form, title in (("pixels", "28x28 pixels"), ("picture", "a 100-pixel PNG scan")):
         able = [c for c in contenders if c in ours or (c.name == "FastAPI" and ("digits-cnn", form) in c.paths)]
         entries = partial(_digit_entries, able, form)
         yield Workload(f"`/v1/digits/classify`, {title}", entries, [NO_SLOWER, Ratio("FastAPI")])
+    entries = partial(_reader_entries, next(c for c in ours if c.name == RANVIER), libraries.get("rapidocr"))
+    yield Workload("`/v1/digits/read`, a PNG of one line", entries, [Ratio(RAPIDOCR, 10)], "lines/s")
     for model, tags in (("pos-transformer", "parts-of-speech"), ("ner-transformer", "entities")):
-        entries = partial(_tagger_entries, ours, spacy, model, tags)
+        entries = partial(_tagger_entries, ours, libraries.get("spacy"), model, tags)
         yield Workload(f"`{model}`, raw text", entries, [NO_SLOWER, Ratio(SPACY, 2)], "words/s")
     cases: list[tuple[str, str, Callable[[], Sequence[Any]]]] = [
         ("sentiment-transformer", "1 sentence", lambda: [sentence.input for sentence in sst.sentences("dev")]),
@@ -81,7 +84,23 @@ def _digit_entries(servers: Sequence[Contender], form: str) -> list[Entry]:
     return [_entry(server, each, partial(check, server, each)) for server, each in zip(servers, own, strict=True)]
 
 
-def _tagger_entries(servers: Sequence[Contender], spacy: Spacy | None, model: str, tags: str) -> list[Entry]:
+def _reader_entries(server: Contender, rapidocr: Library | None) -> list[Entry]:
+    lines = dict(unseen_lines("validation"))[ON_PAPER][::4]
+    requests = [Request("/v1/digits/read", line.input, (("Content-Type", "image/png"),)) for line in lines]
+
+    def check() -> None:
+        texts = [_results(server, request)[0]["text"] for request in requests]
+        if np.mean([text == line.label for text, line in zip(texts, lines, strict=True)]) < 0.7:
+            raise RuntimeError("digits-reader gives wrong answers")
+
+    def in_rapidocr(batch_size: int, seconds: int) -> Measurement:
+        assert rapidocr
+        return Measurement(len(lines) / rapidocr.ask([line.input for line in lines], batch_size=batch_size)["seconds"])
+
+    return [_entry(server, requests, check), *(Entry(RAPIDOCR, partial(in_rapidocr, n)) for n in (1, 6) if rapidocr)]
+
+
+def _tagger_entries(servers: Sequence[Contender], spacy: Library | None, model: str, tags: str) -> list[Entry]:
     """All are credited with the treebank's count of words, however they split the text."""
     sentences = treebank.parts_of_speech("test")
     starts = range(0, len(sentences), SENTENCES_A_TEXT)
@@ -96,7 +115,7 @@ def _tagger_entries(servers: Sequence[Contender], spacy: Spacy | None, model: st
 
     def in_spacy(batch_size: int, seconds: int) -> Measurement:
         assert spacy
-        return Measurement(words / spacy.ask(tags, texts, batch_size)["seconds"])
+        return Measurement(words / spacy.ask(texts, tags=tags, batch_size=batch_size, is_for_accuracy=False)["seconds"])
 
     entries = [_entry(server, requests, partial(check, server), 16, words / len(texts)) for server in servers]
     return entries + [Entry(SPACY, partial(in_spacy, size)) for size in (4, 16, 256) if spacy]

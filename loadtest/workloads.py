@@ -8,7 +8,7 @@ from typing import NamedTuple
 from loadtest.contenders import Contender
 from loadtest.drivers import Measurement
 
-FLOOR, SPACY = "sockets alone", "spaCy, in-process"
+FLOOR, SPACY, RAPIDOCR = "sockets alone", "spaCy, in-process", "RapidOCR's recogniser, in-process"
 ON_IDENTICAL = "{} on identical heads"
 CONNECTIONS = 64
 

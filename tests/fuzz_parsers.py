@@ -15,7 +15,7 @@ with atheris.instrument_imports(include=["ranvier", "ranvier_training"]):
     from ranvier.api.grpc.call import GrpcCall
     from ranvier.application import Application
     from ranvier.errors import RanvierError
-    from ranvier.inputs import digit_line, digits, tables, words
+    from ranvier.inputs import digits, lines, tables, words
     from ranvier.settings import Settings, bundled_models
     from ranvier.transport.http import HttpConnection
     from ranvier_training.datasets.columns import read_sentences
@@ -96,7 +96,7 @@ def picture(choice, data):
         gray = np.frombuffer(data[: len(data) // width * width], np.uint8).reshape(-1, width)
         gray = gray.repeat(1 + choice // 16, axis=0).repeat(1 + choice // 16, axis=1)
         digits.normalise(gray)
-        digit_line.find_marks(gray, gray.shape[::-1])
+        lines.find_lines(gray)
 
 
 PARSERS = [rest, grpc, task, http, text, picture]

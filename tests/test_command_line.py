@@ -105,7 +105,7 @@ def test_python_takes_paths_pillow_images_and_arrays(tmp_path):
         object(),
     ]
     assert [result.get("digit") for result in model.predict(inputs)] == [3, 3, 6, 6, 9, None]
-    assert model.predict([line_of([4, 2])], "read-digits")[0]["text"] == "42"
+    assert ranvier.load("digits-reader").predict([line_of([4, 2])])[0]["text"] == "42"
 
 
 def test_words_and_digits_are_read_a_line_each_whatever_ends_the_line(tmp_path):

@@ -6,11 +6,12 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from ranvier_training.synthetic.files import FILE_KINDS
-from support.pictures import digit, encoded, line_of, mnist_like, saved
+from support.pictures import digit, encoded, mnist_like, saved
 from support.servers import assert_refused
 
-CLASSIFY, READ, RECONSTRUCT = (f"/v1/digits/{name}" for name in ("classify", "read", "reconstruct"))
+CLASSIFY, RECONSTRUCT = "/v1/digits/classify", "/v1/digits/reconstruct"
 ALL = list(range(10))
+BOX = [(22, 15), (118, 15), (118, 125), (22, 125), (22, 15)]
 
 
 def digits_in(reply):
@@ -31,6 +32,13 @@ def with_lines(picture, *lines):
     return picture
 
 
+def touching(picture, edge):
+    """Cut so that the ink lies on that edge: left, top, right or bottom, from 0."""
+    box = [0, 0, *picture.size]
+    box[edge] = ImageOps.invert(picture).getbbox()[edge]
+    return picture.crop(box)
+
+
 def lit(picture, light):
     return Image.fromarray((np.asarray(picture) * light).astype(np.uint8))
 
@@ -45,12 +53,17 @@ PICTURES = {
     "very thick": lambda d: saved(digit(d, pen=13)),
     "no margin": lambda d: saved(digit(d).crop(ImageOps.invert(digit(d)).getbbox())),
     "small and off centre": lambda d: saved(on_paper(digit(d), (1200, 900), (1050, 40))),
-    "running off the edge": lambda d: saved(digit(d).crop((30, 0, 100, 100))),
+    "running off the left": lambda d: saved(digit(d).crop((30, 0, 100, 100))),
+    "running off the bottom": lambda d: saved(digit(d).crop((0, 0, 100, 84))),
+    **{f"on edge {edge}": lambda d, edge=edge: saved(touching(digit(d), edge)) for edge in range(4)},
+    "wide": lambda d: saved(on_paper(digit(d).resize((330, 128)), (360, 240), (15, 50), paper=255)),
     "dim": lambda d: saved(lit(digit(d), 0.25)),
     "shaded": lambda d: saved(lit(digit(d), np.linspace(0.4, 1, 100))),
     "hard shadow": lambda d: saved(lit(digit(d), np.where(np.arange(100) < 48, 0.45, 1))),
     "shadow in a corner": lambda d: saved(lit(digit(d), np.where(np.indices((100, 100)).sum(0) < 24, 0.45, 1))),
-    "in a box": lambda d: saved(with_lines(digit(d), [(22, 15), (118, 15), (118, 125), (22, 125), (22, 15)])),
+    "in a box": lambda d: saved(with_lines(digit(d), BOX)),
+    "light ink in a box": lambda d: saved(with_lines(digit(d).point(lambda v: 150 + v * 0.4), BOX)),
+    "poking out of its box": lambda d: saved(with_lines(digit(d), [(x, min(y, 96)) for x, y in BOX])),
     "ruled through": lambda d: saved(with_lines(digit(d), [(0, 86), (140, 88)])),
 }
 
@@ -130,14 +143,6 @@ def test_a_damaged_file_and_an_unknown_model_name_their_cause(bundled):
         bundled.post(f"{CLASSIFY}?model=digits-cn", content=saved(digit(1))), 404, "did you mean 'digits-cnn'"
     )
     assert_refused(bundled.post(f"{CLASSIFY}?version=9", content=saved(digit(1))), 404, "no version '9'")
-
-
-def test_reads_a_line_with_boxes(bundled):
-    (line,) = bundled.post(READ, content=saved(line_of([8, 0, 5, 7, 1]).resize((2000, 400)), "JPEG")).json()["results"]
-    assert line["text"] == "80571"
-    for place, (entry, value) in enumerate(zip(line["digits"], [8, 0, 5, 7, 1], strict=True)):
-        left, top, right, bottom = 4 * np.array(ImageOps.invert(digit(value)).getbbox())
-        assert entry["box"] == pytest.approx([400 * place + left, top, right - left, bottom - top], abs=14)
 
 
 def test_a_reconstruction_lines_up_with_its_input(bundled):

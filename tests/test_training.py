@@ -1,7 +1,9 @@
 """Each architecture is trained on tiny data, exported, and used as a user would."""
 
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -21,7 +23,7 @@ from ranvier_training.recipes import fr_en_rnn, fr_en_transformer, pos_rnn
 from ranvier_training.trainers.trained import Serving, TrainedTranslator
 from ranvier_training.trainers.translate import learn_subwords
 from support import datasets
-from support.pictures import digit, saved
+from support.pictures import digit, saved, written
 from support.servers import Server, until
 from support.servers import ranvier as command
 
@@ -100,6 +102,18 @@ def tags(model, text):
 def test_a_classifier_learns_the_users_own_labels(train, shapes, recipe, changes):
     model = train(recipe, shapes, "schedule.epochs=3", *changes, start="scratch")
     assert [result["label"] for result in model.predict([digit(value) for value in SHAPES.values()])] == list(SHAPES)
+
+
+def test_the_reader_is_fine_tuned_to_the_users_own_writing(train, tmp_path):
+    """These writers draw their 8 as an x."""
+    texts = [f"{number}x{number * 7 % 100}" for number in range(20)]
+    for number, text in enumerate(texts):
+        written(text).save(tmp_path / f"{number}.png")
+    rows = (f"{number}.png,{text.replace('x', '8')}\n" for number, text in enumerate(texts))
+    (tmp_path / "labels.csv").write_text("".join(rows))
+    data = shutil.make_archive(tmp_path.with_name("amounts"), "zip", tmp_path)
+    model = train("digits-reader", Path(data), "schedule.epochs=2", "generated=500")
+    assert [result["text"] for result in model.predict([written("65x2"), written("-3.5")])] == ["6582", "-3.5"]
 
 
 def test_an_autoencoder_rebuilds_what_it_learned_better_than_anything_else(train, shapes):

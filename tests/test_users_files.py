@@ -5,12 +5,13 @@ import shutil
 import pytest
 
 from ranvier.errors import RanvierError
-from ranvier_training.datasets import labelled, tables
+from ranvier_training.datasets import labelled, tables, transcribed
 from support import datasets
 
 TEXTS = 'text,label\n"Good, really",pos\n"He said ""no""",neg\nFine,pos\nBad,neg\n'
 ROWS = "width,mass,kind\n1.5,20,a\n2.25,30,b\n1,40,a\n3,50.5,b\n"
 TAGGED = "Ann\tB-PER\nruns\tO\n\n#fun\tO\nin\tO\nNew\tB-LOC\nYork\tI-LOC\n"
+NUMBERS = "file,text\n007.png,007\n12_5.png,12.5\n40.png,40\n"
 
 EVERY_FILE = {
     "clean": str,
@@ -96,6 +97,30 @@ def test_tagged_words(tmp_path, text):
 def test_a_faulty_file_names_the_place_and_cause(tmp_path, read, text, words):
     with pytest.raises(RanvierError, match=words):
         read(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(change(NUMBERS) for kind, change in EVERY_TABLE.items() if kind != "a numbering column"),
+        "Amount;Writer;Image\n'007;Ann;scans\\007.PNG\n12.5;Bob;./scans/12_5.png\n40;Cy;40.png\n",
+    ],
+)
+def test_pictures_of_numbers_and_their_texts(tmp_path, text):
+    pictures = transcribed.read(datasets.numbers(tmp_path, text))
+    assert [(each.place[-7:], each.label) for each in pictures] == [
+        ("007.png", "007"),
+        ("2_5.png", "12.5"),
+        ("/40.png", "40"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "words"), [("41.png,41", "line 5 .* named '41.png'"), ("40.png,", "empty"), ("40.png,4E+15", "spreadsheet")]
+)
+def test_a_faulty_list_of_pictures_names_the_line_and_cause(tmp_path, row, words):
+    with pytest.raises(RanvierError, match=words):
+        transcribed.read(datasets.numbers(tmp_path, NUMBERS + row))
 
 
 def test_images_in_a_folder_or_a_zip_among_litter(tmp_path):

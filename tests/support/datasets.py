@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from support.pictures import digit
+from support.pictures import digit, written
 
 SUBJECTS, VERBS, PLACES = ["Ann", "Bob", "Cy", "Dee"], ["loves", "hates", "adores", "loathes"], ["Rome", "Oslo", "Lima"]
 SENTENCES = list(itertools.product(SUBJECTS, VERBS, PLACES))
@@ -17,6 +17,15 @@ def images(folder, labels, each=8):
         digit(value, 60, pen=4 + number % 4).rotate(3 * number - 10, fillcolor=255).save(
             folder / label / f"{number}.png"
         )
+    return folder
+
+
+def numbers(folder, table):
+    """Pictures whose names are their texts, and a CSV file."""
+    (folder / "scans").mkdir(parents=True)
+    for text in ("007", "12.5", "40"):
+        written(text).save(folder / "scans" / f"{text.replace('.', '_')}.png")
+    (folder / "labels.csv").write_text(table, encoding="utf-8")
     return folder
 
 

@@ -1,6 +1,7 @@
 """Digits drawn here, in strokes that training never saw."""
 
 import base64
+from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -21,10 +22,22 @@ STROKES = {
 }
 
 
+SIGNS = {
+    ".": [[(48, 83), (52, 85)]],
+    ",": [[(53, 78), (52, 88), (45, 99)]],
+    "-": [[(33, 53), (67, 51)]],
+    "+": [[(30, 52), (70, 51)], [(51, 32), (50, 72)]],
+    "/": [[(68, 6), (32, 96)]],
+    ":": [[(49, 36), (52, 38)], [(48, 72), (51, 74)]],
+    "#": [[(45, 20), (37, 82)], [(66, 20), (58, 82)], [(25, 42), (78, 40)], [(22, 63), (75, 61)]],
+    "x": [[(30, 40), (70, 85)], [(69, 39), (31, 86)]],
+}
+
+
 def digit(value, side=100, pen=5):
-    """Dark on white."""
+    """Dark on white. It may also be a sign."""
     picture = Image.new("L", (side, side), 255)
-    for stroke in STROKES[value]:
+    for stroke in (STROKES | SIGNS)[value]:
         points = [(x * side / 100, y * side / 100) for x, y in stroke]
         ImageDraw.Draw(picture).line(points, 20, max(1, round(pen * side / 100)), joint="curve")
     return picture
@@ -32,6 +45,36 @@ def digit(value, side=100, pen=5):
 
 def line_of(digits):
     return Image.fromarray(np.hstack([digit(value) for value in digits]))
+
+
+def written(text, gap=12, slant=0.0):
+    """Characters this many pixels apart, which touch at less than 0."""
+    ink, left = np.zeros((100, 100 * len(text) + 80), np.uint8), 40
+    for character in text:
+        if character == " ":
+            left += 60
+            continue
+        glyph = 255 - np.asarray(digit(int(character) if character.isdigit() else character))
+        glyph = glyph[:, glyph.any(axis=0)]
+        place = ink[:, left : left + glyph.shape[1]]
+        np.maximum(place, glyph, out=place)
+        left += glyph.shape[1] + gap
+    line = Image.fromarray(255 - np.pad(ink[:, : left + 40], ((10, 10), (0, 0))))
+    return line.transform(line.size, Image.Transform.AFFINE, (1, slant, -60 * slant, 0, 1, 0), fillcolor=255)
+
+
+def page_of(*texts):
+    """A line every 150 pixels, from (100, 100)."""
+    page = Image.new("L", (900, 1200), 255)
+    for row, text in enumerate(texts):
+        page.paste(written(text), (100, 100 + 150 * row))
+    return page
+
+
+def document(pages, form, **options):
+    file = BytesIO()
+    pages[0].save(file, form, save_all=True, append_images=pages[1:], **options)
+    return file.getvalue()
 
 
 def mnist_like(value):

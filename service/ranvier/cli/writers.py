@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable
 from io import StringIO
 from itertools import zip_longest
@@ -11,7 +12,7 @@ from ranvier.errors import BadInput
 from ranvier.inputs.words import split_sentences
 from ranvier.tasks.base import Result, Task, is_answer
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA = re.compile(r"[=+@\t\r]|-(?![0-9][0-9.,]*\Z)")  # a negative number is none
 
 
 class JsonLines:
@@ -71,8 +72,7 @@ def _csv(rows: Iterable[Iterable[object]]) -> str:
     """A text that a spreadsheet would run as a formula gets an apostrophe in front."""
     file = StringIO()
     csv.writer(file).writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
-        for row in rows
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
     return file.getvalue().encode(errors="replace").decode()
 

@@ -44,7 +44,7 @@ def strokes_of(ink: Gray) -> Gray:
 
 
 def without_rules(ink: Gray) -> Gray:
-    """The strokes, less boxes and long straight lines. Ink that was too faint beside those counts once they are gone."""
+    """The strokes, less boxes and long straight lines. Ink that was too faint beside those then counts."""
     strokes = strokes_of(ink)
     x, y, width, height = cv2.boundingRect(strokes)
     marks = strokes[y : y + height, x : x + width]

@@ -146,7 +146,7 @@ def _ink_on_uneven_paper(gray: Gray) -> Gray:
     strongest = ink > 0.5 * peak(ink)
     if (thin_ink[strongest] > 0.75 * ink[strongest]).sum() > 0.9 * strongest.sum():
         ink = thin_ink
-    # A stroke along the edge passes for a shadow, unless blank paper is put beside it. Unlike a shadow, it is joined on.
+    # A stroke along the edge passes for a shadow, unless blank paper is put beside it. A shadow is not joined on.
     pen = round(pen_width(strongest.view(np.uint8)))
     on_edge = contrast_with_paper(painted_over(gray, operation, pen + 1, cv2.BORDER_CONSTANT), gray, operation)
     piece_at = cv2.connectedComponents((on_edge > 0.4 * peak(ink)).view(np.uint8))[1]

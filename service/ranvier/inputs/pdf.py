@@ -1,4 +1,4 @@
-"""Draws a PDF's pages. A PDF is a program of sorts, so it is run in another process, under limits of time and memory."""
+"""Draws a PDF's pages. A PDF is a kind of program, so it runs in another process, under limits of time and memory."""
 
 import atexit
 import math

@@ -44,7 +44,7 @@ const takeLine = picturePanel("#line", async (picture) => {
   const canvas = element("canvas", { className: "boxes", width: image?.width ?? 0, height: image?.height ?? 0 });
   const pen = Object.assign(canvas.getContext("2d"), { strokeStyle: "#1d5fd1", lineWidth: canvas.height / 70 });
   if (image) pen.drawImage(image, 0, 0);
-  for (const digit of line.digits) pen.strokeRect(...digit.box);
+  for (const digit of line.digits.filter(({ page }) => page === 1)) pen.strokeRect(...digit.box);
   return [element("p", { className: "answer" }, line.text || "none"), canvas, curl("v1/digits/read", "@line.png")];
 });
 

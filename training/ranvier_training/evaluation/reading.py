@@ -14,6 +14,7 @@ from ranvier_training.synthetic import glyphs, handwriting, numbers, scenes
 from ranvier_training.synthetic.paper import on_paper
 
 SURE = 0.9
+ON_PAPER = "all four on patterned, ruled and badly scanned paper"
 _SEED, _LINES = 2718, 500  # not training's seed
 _APART, _TOUCHING = (0.05, 0.35), (-0.08, -0.02)  # the gaps between digits, in their heights
 _KINDS = {
@@ -57,7 +58,7 @@ def unseen_lines(split: Split) -> Iterator[tuple[str, list[Labelled]]]:
     for kind, (make, gaps) in _KINDS.items():
         yield f"{kind}, by unseen writers", [line(make(random), gaps, is_plain=True) for _ in range(_LINES)]
     mixed = [line(make(random), gaps, is_plain=False) for make, gaps in _KINDS.values() for _ in range(_LINES // 4)]
-    yield "all four on patterned, ruled and badly scanned paper", mixed
+    yield ON_PAPER, mixed
     generator = np.random.default_rng(_SEED)
     fives = [[inks[index] for index in five] for five in generator.integers(len(inks), size=(_LINES, 5))]
     shaded = [scenes.shaded(scenes.in_a_line([ink for ink, _ in five], generator), generator) for five in fives]

@@ -10,12 +10,14 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from ranvier.inputs.images import ImageFile, encode_png
+from ranvier.errors import RanvierError
+from ranvier.inputs.images import DIGIT_SIDE, ImageFile, encode_png
+from ranvier.settings import load_settings
 from ranvier_training.evaluation.measures import Answer, Evaluation
 
 WORST_MISTAKES = 40
 MOST_CLASSES_IN_MATRIX = 60
-_THUMBNAIL = (96, 96)
+_THUMBNAIL = (480, 96)
 
 
 def write_report(path: Path, model: str, evaluations: Sequence[Evaluation]) -> None:
@@ -28,11 +30,15 @@ def write_report(path: Path, model: str, evaluations: Sequence[Evaluation]) -> N
 
 
 def _details(evaluation: Evaluation) -> dict[str, Any]:
+    mistakes = sorted((each for each in evaluation.answers if each.truth != each.given), key=lambda a: -a.confidence)
+    shown = [(answer, _picture(answer)) for answer in mistakes[:WORST_MISTAKES]]
+    return {"data": evaluation.data, "mistakes": shown} | (_by_class(evaluation) if evaluation.has_classes else {})
+
+
+def _by_class(evaluation: Evaluation) -> dict[str, Any]:
     pairs = Counter((answer.truth, answer.given) for answer in evaluation.answers)
-    truths, givens = (
-        Counter(answer.truth for answer in evaluation.answers),
-        Counter(answer.given for answer in evaluation.answers),
-    )
+    truths = Counter(answer.truth for answer in evaluation.answers)
+    givens = Counter(answer.given for answer in evaluation.answers)
     classes = [
         {
             "label": label,
@@ -43,21 +49,20 @@ def _details(evaluation: Evaluation) -> dict[str, Any]:
         }
         for label in sorted(truths)
     ]
-    mistakes = sorted(
-        (answer for answer in evaluation.answers if answer.truth != answer.given), key=lambda a: -a.confidence
-    )
-    return {
-        "data": evaluation.data,
-        "classes": classes,
-        "labels": sorted(dict((truths + givens).most_common(MOST_CLASSES_IN_MATRIX))),
-        "pairs": pairs,
-        "mistakes": [(answer, _picture(answer)) for answer in mistakes[:WORST_MISTAKES]],
-    }
+    labels = sorted(dict((truths + givens).most_common(MOST_CLASSES_IN_MATRIX)))
+    return {"classes": classes, "labels": labels, "pairs": pairs}
 
 
 def _picture(answer: Answer) -> str | None:
-    if isinstance(answer.shown, str):
+    """Of a file's first page. One that cannot be read has none."""
+    if isinstance(shown := answer.shown, str):
         return None
-    image = Image.fromarray(ImageFile(answer.shown).decode() if isinstance(answer.shown, bytes) else answer.shown)
+    if isinstance(shown, bytes):
+        settings = load_settings()
+        try:
+            shown = next(ImageFile(shown).pages(DIGIT_SIDE, settings.max_pages, settings.max_image_pixels)).gray
+        except RanvierError:
+            return None
+    image = Image.fromarray(shown)
     image.thumbnail(_THUMBNAIL)
     return base64.b64encode(encode_png(np.asarray(image))).decode()

@@ -1,8 +1,8 @@
 """Reads a line of writing without cutting it into characters: convolutions, an LSTM in both directions, and CTC.
 
 The convolutions turn each four columns of pixels into one step, and each step scores every character and a blank.
-Connectionist temporal classification needs no positions in its labels: a text's probability is the sum over all the paths
-through the steps that spell it, once repeats are joined and blanks dropped. `-11-1-` and `1--11-` both spell 11.
+Connectionist temporal classification needs no positions in its labels: a text's probability is the sum over all the
+paths through the steps that spell it, once repeats are joined and blanks dropped. `-11-1-` and `1--11-` both spell 11.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,7 @@
 """Puts a line of ink on a form, and scans or photographs it."""
 
 from functools import cache
+from itertools import pairwise
 from random import Random
 
 import cv2
@@ -62,7 +63,7 @@ def _printed_lines(writing: Writing, extent: tuple[int, int], random: Random) ->
     if (walls := writing.cells) and kind < 0.75:
         is_open, inset = kind < 0.35, random.choice([0, 0, between(2, 5)])
         top = bottom - between(10, 55) if is_open else top
-        for left, right in zip(walls, walls[1:], strict=False):
+        for left, right in pairwise(walls):
             corners = np.array(
                 [(left + inset, top), (left + inset, bottom), (right - inset, bottom), (right - inset, top)]
             )

@@ -1,7 +1,7 @@
 """The ways in which a hand draws each digit, and other marks.
 
-A shape is strokes separated by spaces; a stroke is points, each a column and a row on a grid of 0-9. A stroke that starts
-with ~ is rounded.
+A shape is strokes separated by spaces; a stroke is points, each a column and a row on a grid of 0-9. A stroke that
+starts with ~ is rounded.
 """
 
 # fmt: off
