@@ -18,7 +18,7 @@ import psutil
 from loadtest.drivers import SERVER_CORE, on_core
 from loadtest.environments import programs_at, programs_of
 from loadtest.processes import Process, as_environment, free_port, ranvier_command
-from loadtest.subjects import COLUMNS, FLOAT_MLP, INT8_MLP, Subject, generated_models, model_file
+from loadtest.subjects import CHURN, COLUMNS, FLOAT_MLP, INT8_MLP, Subject, generated_models, model_file
 from ranvier.settings import bundled_models
 
 RANVIER, UNDER_BENTOML, TRITON = "Ranvier", "Ranvier under `bentoml serve`", "Triton (Python backend)"
@@ -85,6 +85,7 @@ def start_ranvier(launcher: str, device: str = "cpu", commit: str | None = None,
         return Contender(UNDER_BENTOML, process.url, protocol_paths(INT8_MLP, forms=["json"]), process=process)
     paths = protocol_paths(INT8_MLP) | protocol_paths(FLOAT_MLP) | protocol_paths(COLUMNS)
     paths |= {("digits-cnn", form): ["/v1/digits/classify"] for form in ("pixels", "picture")}
+    paths |= {} if commit else {(CHURN, "record"): [f"/v1/rows/classify?model={CHURN}"]}
     return Contender(BASELINE if commit else RANVIER, process.url, paths, f"127.0.0.1:{grpc_port}", process)
 
 
@@ -114,13 +115,16 @@ def start_peer(peer: str, device: str) -> Contender:
         case "fastapi":
             name, paths = "FastAPI", {(model, form): [f"/{model}/{form}"] for model, form in own_forms}
             paths |= {("digits-cnn", form): [f"/{form}"] for form in ("pixels", "picture")}
+            paths[CHURN, "record"] = ["/records"]
         case "mosec":
             command += ["--address", "127.0.0.1", "--port", port, "--log-level", "error", "--timeout", 30_000]
             name, ready = MOSEC, "/"
             paths = {(model, form): [f"/{model}/{form}/{n}" for n in (1, 16, 32, 64)] for model, form in own_forms}
+            paths[CHURN, "record"] = [f"/records/{n}" for n in (1, 16, 32, 64)]
         case "mlserver":
             name, ready = "MLServer", "/v2/models/batched/ready"
             paths = protocol_paths(INT8_MLP, *variants, forms=["json", "grpc"])
+            paths[CHURN, "columns"] = [f"/v2/models/{CHURN}-{variant}/infer" for variant in variants]
         case _:
             name, ready, paths = TRITON, "/v2/models/batched/ready", protocol_paths(INT8_MLP, *variants)
     environment = {
@@ -129,7 +133,7 @@ def start_peer(peer: str, device: str) -> Contender:
         "SPARE_PORT": free_port(),
         "DEVICE": device,
         "MODELS": json.dumps(
-            {m: str(model_file(m)) for m in (INT8_MLP.name, FLOAT_MLP.name, COLUMNS.name, "digits-cnn")}
+            {m: str(model_file(m)) for m in (INT8_MLP.name, FLOAT_MLP.name, COLUMNS.name, CHURN, "digits-cnn")}
         ),
         "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),  # Triton's backend loads libpython
     }

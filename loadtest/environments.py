@@ -12,7 +12,7 @@ PACKAGES = {
     "bentoml": ["bentoml==1.4.40", "uvloop", "httptools"],
     "fastapi": ["fastapi", "uvicorn[standard]", "pillow", "pysimdjson"],
     "mosec": ["mosec==0.9.8", "pysimdjson"],
-    "mlserver": ["mlserver==1.7.1"],
+    "mlserver": ["mlserver==1.7.1", "mlserver-sklearn==1.7.1"],
     "triton": ["nvidia-pytriton==0.7.0"],
     "spacy": ["spacy>=3.8,<3.9", "click", "pip"],
     "rapidocr": ["rapidocr==3.10.1"],

@@ -10,13 +10,16 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import numpy_helper
+from skl2onnx import to_onnx
 
 from loadtest.environments import FOLDER
+from loadtest.peers import churn
 from ranvier.runtime.signature import Array, Tensors
 from ranvier.settings import bundled_models
 from ranvier_training.datasets import mnist
 
 ROWS = 10_000
+CHURN = "churn"
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ CNN = Subject("digits-cnn", "CNN", ("pixels",), _pixels)
 
 @cache
 def generated_models() -> Path:
-    """A repository of two float32 networks, 640-320-12 and 16-64-12. Only their cost counts, not their weights."""
+    """A scikit-learn pipeline, and two float32 networks, 640-320-12 and 16-64-12, of which only the cost counts."""
+    (folder := FOLDER / "models" / CHURN / "1").mkdir(parents=True, exist_ok=True)
+    onnx.save(to_onnx(churn.trained(), churn.customers(1, 0), options={"zipmap": False}), folder / "model.onnx")
     for subject, hidden in ((FLOAT_MLP, 320), (COLUMNS, 64)):
         folder = FOLDER / "models" / subject.name / "1"
         folder.mkdir(parents=True, exist_ok=True)

@@ -10,8 +10,10 @@ import numpy as np
 
 import ranvier
 from loadtest import drivers
-from loadtest.contenders import BASELINE, RANVIER, Contender, Library
+from loadtest.contenders import ALL_ON, BASELINE, MOSEC, RANVIER, Contender, Library
 from loadtest.drivers import Measurement, Request
+from loadtest.peers import churn
+from loadtest.subjects import CHURN
 from loadtest.workloads import CONNECTIONS, ON_IDENTICAL, RAPIDOCR, SPACY, Entry, Ratio, Workload, as_json
 from ranvier_training.datasets import iris, mnist, parallel, scans, sst, treebank
 from ranvier_training.evaluation.asking import SEED, request_for
@@ -28,6 +30,8 @@ def task_workloads(contenders: Sequence[Contender], libraries: dict[str, Library
         able = [c for c in contenders if c in ours or (c.name == "FastAPI" and ("digits-cnn", form) in c.paths)]
         entries = partial(_digit_entries, able, form)
         yield Workload(f"`/v1/digits/classify`, {title}", entries, [NO_SLOWER, Ratio("FastAPI")])
+    ratios = [Ratio("FastAPI", 3), Ratio(MOSEC, 2), Ratio("MLServer")]
+    yield Workload("`/v1/rows/classify`, 1 record, boosted trees", partial(_record_entries, contenders), ratios)
     entries = partial(_reader_entries, next(c for c in ours if c.name == RANVIER), libraries.get("rapidocr"))
     yield Workload("`/v1/digits/read`, a PNG of one line", entries, [Ratio(RAPIDOCR, 10)], "lines/s")
     for model, tags in (("pos-transformer", "parts-of-speech"), ("ner-transformer", "entities")):
@@ -82,6 +86,41 @@ def _digit_entries(servers: Sequence[Contender], form: str) -> list[Entry]:
 
     own = [[request._replace(path=server.paths["digits-cnn", form][0]) for request in requests] for server in servers]
     return [_entry(server, each, partial(check, server, each)) for server, each in zip(servers, own, strict=True)]
+
+
+def _record_entries(contenders: Sequence[Contender]) -> list[Entry]:
+    """MLServer runs scikit-learn itself, and takes a tensor for each column."""
+    customers = churn.customers(BODIES, seed=1)
+    records, expected = (
+        json.loads(customers.to_json(orient="records", double_precision=2)),
+        churn.trained().predict_proba(customers),
+    )
+
+    def as_columns(record: dict[str, Any]) -> dict[str, Any]:
+        text, number = {"datatype": "BYTES", "parameters": {"content_type": "str"}}, {"datatype": "FP32"}
+        inputs = [
+            {"name": k, "shape": [1], "data": [v]} | (text if isinstance(v, str) else number) for k, v in record.items()
+        ]
+        return {"inputs": inputs, "parameters": {"content_type": "pd"}, "outputs": [{"name": "predict_proba"}]}
+
+    def check(server: Contender, requests: list[Request]) -> None:
+        for request, shares in zip(requests[:8], expected, strict=False):
+            reply = json.loads(drivers.post(server.url, request)[0])
+            given = (
+                [*reply["results"][0]["probabilities"].values()] if "results" in reply else reply["outputs"][0]["data"]
+            )
+            if not np.allclose(given, shares, atol=0.02):  # MLServer has its own version of scikit-learn
+                raise RuntimeError(f"{server.name} gives a wrong answer on {request.path}")
+
+    bodies = {"record": [{"rows": [record]} for record in records], "columns": list(map(as_columns, records))}
+    ways = [
+        (server, [Request(path, as_json(body)) for body in own])
+        for server in contenders
+        if server.name != ALL_ON
+        for form, own in bodies.items()
+        for path in server.paths.get((CHURN, form), ())
+    ]
+    return [_entry(server, requests, partial(check, server, requests)) for server, requests in ways]
 
 
 def _reader_entries(server: Contender, rapidocr: Library | None) -> list[Entry]:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import sys
 import tempfile
+from io import BufferedReader, BytesIO
 from pathlib import Path
 
 import atheris
@@ -15,7 +16,9 @@ with atheris.instrument_imports(include=["ranvier", "ranvier_training"]):
     from ranvier.api.grpc.call import GrpcCall
     from ranvier.application import Application
     from ranvier.errors import RanvierError
-    from ranvier.inputs import digits, lines, tables, words
+    from ranvier.inputs import digits, lines, words
+    from ranvier.inputs.folders import FileOptions
+    from ranvier.inputs.tables.table import read_blocks
     from ranvier.settings import Settings, bundled_models
     from ranvier.transport.http import HttpConnection
     from ranvier_training.datasets.columns import read_sentences
@@ -87,7 +90,10 @@ def grpc(choice, data):
 def text(choice, data):
     decoded = data.decode(errors="replace")
     list(words.split_sentences(decoded, words.split_words(decoded)))
-    read_sentences(decoded.splitlines(), "fuzz") if choice % 2 else tables.read_table(decoded, "fuzz")
+    if choice % 2:
+        read_sentences(decoded.splitlines(), "fuzz")
+    for table in read_blocks(BufferedReader(BytesIO(data)), "fuzz", FileOptions(), ["a"], lambda width: choice):
+        list(map(table.numbers, range(len(table.columns))))
 
 
 def picture(choice, data):
@@ -116,6 +122,7 @@ SEEDS = [
     (task, 0, b'{"images":["data:,AAAA",[[0,1]]],"preview":true}'),
     (task, 1, b'{"tokens":[["a"]],"model":"pos-rnn"}'),
     (task, 2, b'{"rows":[[1,2,3,4]],"version":1}'),
+    (task, 2, b"a;b;c;d;e\n1,5;2;3;4;x\n"),
     (task, 3, b'{"queries":[{"positive":["king"]},"man"],"top":1}'),
     (task, 5, b'--b\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\nx\r\n--b--'),
     (

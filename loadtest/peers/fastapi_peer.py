@@ -7,11 +7,11 @@ import numpy as np
 import orjson
 import uvicorn
 from bodies import FORMS, numbers, reader, table, writer
-from common import PORT, load
+from common import PORT, load, load_for_records
 from fastapi import FastAPI, Request, Response
 from PIL import Image, ImageOps
 
-app, cnn = FastAPI(), load("digits-cnn")
+app, cnn, churn = FastAPI(), load("digits-cnn"), load_for_records("churn")
 
 
 @app.post("/pixels")
@@ -24,6 +24,11 @@ async def classify_picture(request: Request) -> Response:
     """The usual preparation, which neither crops nor centres: grey, inverted, 28x28."""
     picture = ImageOps.invert(Image.open(BytesIO(await request.body())).convert("L")).resize((28, 28))
     return _answer(np.asarray(picture, np.float32).reshape(1, 784) / 255)
+
+
+@app.post("/records")
+async def classify_record(request: Request) -> Response:
+    return Response(churn([await request.body()])[0], media_type="application/json")
 
 
 @app.get("/readyz")

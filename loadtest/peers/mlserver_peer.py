@@ -2,12 +2,16 @@
 
 import asyncio
 import os
+import tempfile
 
+import churn
+import joblib
 import uvloop
 from common import MAX_BATCH, PORT, load
 from mlserver import MLModel, MLServer, ModelSettings, Settings
 from mlserver.codecs import NumpyCodec
 from mlserver.types import InferenceRequest, InferenceResponse
+from mlserver_sklearn import SKLearnModel
 
 
 class Onnx(MLModel):
@@ -30,12 +34,17 @@ async def main() -> None:
     }
     server = MLServer(Settings(host="127.0.0.1", debug=False, parallel_workers=0, gzip_enabled=False, **ports))
     batching = {"max_batch_size": MAX_BATCH // 2, "max_batch_time": 0.002}
-    await server.start(
-        [
-            ModelSettings(name="plain", implementation=Onnx),
-            ModelSettings(name="batched", implementation=Onnx, **batching),
-        ]
-    )
+    with tempfile.NamedTemporaryFile(suffix=".joblib") as file:
+        joblib.dump(churn.trained(), file.name)
+        native = {"implementation": SKLearnModel, "parameters": {"uri": file.name}}
+        await server.start(
+            [
+                ModelSettings(name="churn-plain", **native),
+                ModelSettings(name="churn-batched", **native, **batching),
+                ModelSettings(name="plain", implementation=Onnx),
+                ModelSettings(name="batched", implementation=Onnx, **batching),
+            ]
+        )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from bodies import FORMS, reader, table, writer
-from common import load
+from common import load, load_for_records
 from mosec import Runtime, Server, Worker
 
 
@@ -21,6 +21,15 @@ class Onnx(Worker):
         return [outputs[end : (end := end + len(rows))] for rows in data]
 
 
+class Records(Worker):
+    def __init__(self) -> None:
+        super().__init__()
+        self.answer, self.deserialize, self.serialize = load_for_records("churn"), bytes, bytes
+
+    def forward(self, data: Any) -> Any:
+        return self.answer([data])[0] if self.max_batch_size == 1 else self.answer(data)
+
+
 if __name__ == "__main__":
     server = Server()
     server.register_runtime(
@@ -31,5 +40,6 @@ if __name__ == "__main__":
             for model, form in FORMS
             for size in (1, 16, 32, 64)
         }
+        | {f"/records/{size}": [Runtime(Records, max_batch_size=size, max_wait_time=1)] for size in (1, 16, 32, 64)}
     )
     server.run()

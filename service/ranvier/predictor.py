@@ -1,7 +1,8 @@
 """Predictions in the caller's own process, through the same task code as the routes."""
 
+import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,8 @@ import orjson
 from ranvier.api.inference.checks import check_inputs
 from ranvier.api.methods.arrays import as_arrays, as_tensors, described
 from ranvier.encoding.json_documents import encode
-from ranvier.errors import BadInput, NotFound, SetupError, attempt
+from ranvier.errors import BadInput, NotFound, SetupError, attempt, printable
+from ranvier.inputs.folders import FileOptions
 from ranvier.runtime.deployment import Deployment
 from ranvier.runtime.hardware import choose_hardware
 from ranvier.runtime.layout import find_sources
@@ -22,8 +24,11 @@ from ranvier.runtime.signature import Tensors
 from ranvier.settings import Settings, load_settings
 from ranvier.tasks import read_options, tasks_of
 from ranvier.tasks.base import Result, Task, as_list
+from ranvier.tasks.files import answer_chunk, read_chunks
 
 OWN_MODELS = Path("models")  # where `ranvier train` writes
+
+_LOG = logging.getLogger(__name__)
 
 
 class Loaded(NamedTuple):
@@ -54,6 +59,20 @@ def load_all(paths: list[Path], settings: Settings, keep: int = 1) -> dict[str, 
     return repository.deployments
 
 
+def _listed(task: Task[Any], inputs: Any, files: FileOptions) -> list[Any]:
+    """The inputs in a list, in records, or in a DataFrame of pandas or Polars."""
+    if hasattr(inputs, "notna"):
+        inputs = inputs.astype(object).where(inputs.notna(), None)
+    if hasattr(inputs, "columns"):
+        rows = inputs.iter_rows() if hasattr(inputs, "iter_rows") else inputs.itertuples(index=False, name=None)
+        return task.from_frame(list(inputs.columns), list(map(list, rows)), files) if len(inputs) else []
+    listed = as_list(inputs)
+    if listed and task.media_type == "text/plain" and all(isinstance(each, Mapping) for each in listed):
+        names = list({name: None for record in listed for name in record})
+        return task.from_frame(names, [[record.get(name) for name in names] for record in listed], files)
+    return listed
+
+
 class Predictor:
     def __init__(self, model: str | os.PathLike[str], version: str | None = None) -> None:
         settings = load_settings(threads=1)
@@ -75,22 +94,30 @@ class Predictor:
     def task(self, name: str | None = None) -> Task[Any]:
         if not self._tasks:
             raise SetupError(
-                f"{self.model.name} has no manifest.json with a task; `infer` and `ranvier serve` run it on tensors"
+                f"{self.model.name} has no task; `infer` runs it on tensors, and a manifest.json can name one"
             )
         if name and name not in self._tasks:
             raise BadInput(f"{self.model.name} cannot do the task '{name}'; its tasks: {', '.join(self._tasks)}")
         return self._tasks[name or next(iter(self._tasks))]
 
-    def predict(self, inputs: Iterable[Any], task: str | None = None, **options: bool | int) -> list[Result]:
+    def predict(self, inputs: Any, task: str | None = None, **options: bool | int | str) -> list[Result]:
         """One result for each input, as the task's route gives it, and with the route's options.
 
-        An image is a path, the bytes of a file, a Pillow image or an array. A text is a string or a list of words.
+        `inputs` is a list, a DataFrame, or the path of a folder or a file; results from a path name their `input`.
+        An image is a path, the bytes of a file, a Pillow image or an array. A text is a string, a list of words or a
+        record. A row is a list or a record. `text_column`, `sheet`, `encoding` and `by_line` say how to read them.
         """
         chosen = self.task(task)
-        given = [attempt(chosen.from_python, each) for each in as_list(inputs)]
+        files = FileOptions(**{name: options.pop(name) for name in FileOptions._fields if name in options})  # type: ignore[arg-type]
         checked = read_options(type(chosen), options)
-        results: list[Result] = orjson.loads(encode(chosen.predict(given, checked))) if given else []
-        return results
+        if isinstance(inputs, os.PathLike) or (isinstance(inputs, str) and os.path.exists(inputs)):
+            chunks = read_chunks(chosen, [Path(inputs)], files, _LOG.warning)
+            results = [{"input": printable(n)} | r for chunk in chunks for n, r in answer_chunk(chosen, chunk, checked)]
+        else:
+            given = [attempt(chosen.from_python, each) for each in _listed(chosen, inputs, files)]
+            results = chosen.predict(given, checked) if given else []
+        plain: list[Result] = orjson.loads(encode(results))
+        return plain
 
     def infer(self, inputs: Mapping[str, Any]) -> Tensors:
         """All of the model's outputs by name, for arrays or nested lists by name. Many threads may call at once."""

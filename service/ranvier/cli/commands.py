@@ -8,8 +8,11 @@ from typer import Argument, Option
 
 Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help=".onnx files or repository folders.")]
 ModelName = Annotated[
-    str, Argument(metavar="MODEL", help="A name from `ranvier models` or ./models, or a model's folder.")
+    str, Argument(metavar="MODEL", help="A name from `ranvier models` or ./models, a model's folder, or an .onnx file.")
 ]
+TextColumn = Annotated[str | None, Option(help="The name or number of the column that holds the texts.")]
+Sheet = Annotated[str | None, Option(help="Of a workbook that has several.")]
+Encoding = Annotated[str | None, Option(help="Of text files with no byte-order mark, such as cp1252. [default: utf-8]")]
 
 
 def serve(
@@ -81,19 +84,26 @@ def predict(
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Files, folders or zips; - for standard input.")],
     output: Annotated[Path | None, Option(help="In place of standard output.")] = None,
     form: Annotated[
-        Literal["jsonl", "csv", "conllu"] | None,
+        Literal["jsonl", "csv", "tsv", "xlsx", "conllu"] | None,
         Option("--format", help="[default: by the output's suffix, else jsonl]"),
     ] = None,
     lines: Annotated[bool, Option("--lines", help="Each line of a text file is a text of its own.")] = False,
     task: Annotated[str | None, Option(help="Where a model has several, such as embed-words.")] = None,
+    changes: Annotated[list[str] | None, Option("--set", help="An option of the task, such as beam=2.")] = None,
+    text_column: TextColumn = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Run a model over files, with no server. An unusable input is reported, and the rest are answered.
 
     \b
     ranvier predict digits-cnn scans/ --output digits.csv
+    ranvier predict churn.onnx customers.xlsx --output scored.xlsx
     echo "I saw a saw" | ranvier predict pos-transformer - --format conllu
     """
-    from ranvier.cli.prediction import predict_files
+    from ranvier.cli.prediction import Job, predict_files
+    from ranvier.inputs.folders import FileOptions
 
-    if not predict_files(model, task, inputs, output, form, by_line=lines):
+    job = Job(model, task, dict(change.partition("=")[::2] for change in changes or ()))
+    if not predict_files(job, inputs, FileOptions(lines, encoding, sheet, text_column), output, form):
         raise typer.Exit(1)

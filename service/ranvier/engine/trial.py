@@ -19,7 +19,7 @@ def load_after_trial(isolator: Isolator, settings: Settings, hardware: Hardware,
 
 def _try(settings: Settings, hardware: Hardware, files: ModelFiles) -> Findings:
     model = load_model(files, hardware)
-    if model.manifest and model.manifest.task:
+    if model.estimator.is_recognised or (model.manifest and model.manifest.task):
         from ranvier.tasks import tasks_of  # slow to import, and most models have no task
 
         tasks_of(model, settings)

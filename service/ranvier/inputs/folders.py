@@ -5,35 +5,30 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import nullcontext
 from functools import partial
-from io import BytesIO
-from itertools import chain, islice
+from io import BufferedReader, BytesIO
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, TypeAlias
 
-from ranvier.errors import BadInput, RanvierError, TooLarge, attempt
+from ranvier.errors import BadInput, TooLarge
+from ranvier.inputs.decoding import text_stream
 
 Named: TypeAlias = tuple[str, Any]  # an input or its error, after the place where it was found
 
-IMAGE_SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".webp",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".pdf",
-)
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".heif", ".pdf")
 TEXT_SUFFIXES = (".txt", ".text", ".md")
 STANDARD_INPUT = "-"
 _BLOCK = 1 << 16
+
+
+class FileOptions(NamedTuple):
+    """What a user may have to say about their files."""
+
+    by_line: bool = False
+    encoding: str | None = None
+    sheet: str | None = None
+    text_column: str | None = None
 
 
 class Entry(NamedTuple):
@@ -48,7 +43,7 @@ def files_in(
     """In order of name. A file that is given itself is listed whatever its suffix; `on_skip` hears of the others."""
 
     def is_wanted(inner: PurePosixPath) -> bool:
-        if any(part.startswith((".", "__MACOSX")) for part in inner.parts):
+        if any(part.startswith((".", "__MACOSX", "~$")) for part in inner.parts):
             return False
         if inner.suffix.lower() not in suffixes:
             on_skip(f"{path}/{inner}")
@@ -72,28 +67,20 @@ def files_in(
         yield Entry(str(path), PurePosixPath(path.name), partial(_read, partial(path.open, "rb"), most_bytes))
 
 
-def lines_in(entry: Entry) -> Iterator[Named]:
-    """Those that are not blank. A plain file is streamed, so it may be of any size."""
-    with nullcontext(sys.stdin.buffer) if entry.name == STANDARD_INPUT else _opened(entry) as file:
-        for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, file)), start=1):
-            if isinstance(text := attempt(as_text, line), RanvierError) or text.strip():
-                yield f"{entry.name}:{number}", text
+def lines_in(entry: Entry, encoding: str | None) -> Iterator[Named]:
+    """Those that are not blank."""
+    with text_stream(opened(entry), encoding) as text:
+        for number, line in enumerate(text, start=1):
+            if line.strip():
+                yield f"{entry.name}:{number}", line.rstrip("\r\n")
 
 
-def as_text(content: bytes, charset: str = "utf-8-sig") -> str:
-    try:
-        text = content.decode(charset)
-        text.encode()  # some charsets can spell half a surrogate pair, which no reply could hold
-    except (LookupError, ValueError):
-        raise BadInput(
-            f"the text is not {charset[:30].removesuffix('-sig')}; save it as UTF-8, or name its charset"
-        ) from None
-    return text
-
-
-def _opened(entry: Entry) -> IO[bytes]:
+def opened(entry: Entry) -> IO[bytes]:
+    """A plain file or a pipe is streamed, so it may be of any size."""
+    if entry.name == STANDARD_INPUT:
+        return sys.stdin.buffer
     path = Path(entry.name)
-    return path.open("rb") if path.is_file() else BytesIO(entry.read())
+    return path.open("rb") if path.is_file() and os.access(path, os.R_OK) else BufferedReader(BytesIO(entry.read()))
 
 
 def _read(open_file: Callable[[], IO[Any]], most_bytes: int) -> bytes:

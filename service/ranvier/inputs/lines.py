@@ -107,7 +107,7 @@ def _chains(marks: list[Mark], shape: tuple[int, ...]) -> list[_Group]:
         waists[middle - half : middle + half + 1, max(0, mark.left - reach) : mark.right + reach] = 1
     chain_at, chains = cv2.connectedComponents(waists)[1], dict[int, list[Mark]]()
     for mark in marks:
-        chains.setdefault(chain_at.item(mark.middle, mark.left), []).append(mark)
+        chains.setdefault(int(chain_at.item(mark.middle, mark.left)), []).append(mark)
     return list(map(_Group, chains.values()))
 
 

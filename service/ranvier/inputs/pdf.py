@@ -29,7 +29,7 @@ def draw_pages(content: bytes, most_pages: int, page_pixels: int) -> list[Drawn]
         raise BadInput(f"the PDF cannot be read: {error}") from None
     if isinstance(pages, RanvierError):
         raise pages
-    return pages
+    return list(pages)
 
 
 def too_many_pages(most: int) -> RanvierError:

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
+from ranvier.analysis.estimators import listed
 from ranvier.analysis.graphs import all_nodes, subgraphs
 from ranvier.errors import SetupError
 from ranvier.runtime.layout import ORT_FORMAT
@@ -90,14 +91,34 @@ def unzip_maps(model: onnx.ModelProto) -> dict[str, list[str]]:
     outputs = {value.name: value for value in model.graph.output}
     for node in model.graph.node:
         if node.op_type == "ZipMap" and node.output[0] in outputs:
-            classes = helper.get_attribute_value(node.attribute[0])
-            labels[node.output[0]] = [name.decode() if isinstance(name, bytes) else str(name) for name in classes]
+            labels[node.output[0]] = classes = listed(node, "classlabels")
             node.CopyFrom(helper.make_node("Identity", node.input, node.output))
             table = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [None, len(classes)])
             outputs[node.output[0]].type.CopyFrom(table)
-    if labels and not any(entry.domain in ("", "ai.onnx") for entry in model.opset_import):
-        model.opset_import.append(helper.make_opsetid("", 9))
+    if labels:
+        _import_standard_operators(model)
     return labels
+
+
+def unmap_inputs(model: onnx.ModelProto) -> None:
+    """A DictVectorizer takes one map a run. Takes the rows of numbers that it would make in its place."""
+    inputs = {value.name: value for value in model.graph.input}
+    for node in model.graph.node:
+        if node.op_type == "DictVectorizer" and node.input[0] in inputs:
+            declared, width = inputs[node.input[0]].type, len(listed(node, "_vocabulary"))
+            element = declared.map_type.value_type.tensor_type.elem_type
+            declared.CopyFrom(helper.make_tensor_type_proto(element, [None, width]))
+            node.CopyFrom(helper.make_node("Identity", node.input, node.output))
+            _import_standard_operators(model)
+            del model.graph.value_info[:]
+            for output in model.graph.output:
+                for rows in output.type.tensor_type.shape.dim[:1]:
+                    rows.Clear()
+
+
+def _import_standard_operators(model: onnx.ModelProto) -> None:
+    if not any(entry.domain in ("", "ai.onnx") for entry in model.opset_import):
+        model.opset_import.append(helper.make_opsetid("", 9))
 
 
 def reshape_edge(model: onnx.ModelProto, name: str, outer: Sequence[int], inner: Sequence[int]) -> None:

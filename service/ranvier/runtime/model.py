@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ranvier.analysis.cost import has_unbounded_cost
+from ranvier.analysis.estimators import Estimator, describe_estimator
 from ranvier.errors import BadInput, SetupError
 from ranvier.manifest import Manifest, Sample, read_record
 from ranvier.runtime import graph
@@ -37,6 +38,7 @@ class Model:
     manifest: Manifest | None
     config: TritonConfig
     findings: Findings
+    estimator: Estimator
     has_unbounded_cost: bool  # whether a small input can ask for any amount of work
     pads_batches: bool  # to a few fixed sizes, since cuDNN plans each convolution anew for every shape
 
@@ -46,7 +48,8 @@ def load_model(files: ModelFiles, hardware: Hardware, findings: Findings | None 
     path, config = files.path, read_config(files.folder) if files.folder else TritonConfig()
     manifest = read_record(Manifest, path.with_name("manifest.json")) if path.name == config.model_file else None
     proto = graph.parse(_read(path, manifest), path.parent)
-    labels = graph.unzip_maps(proto) | config.labels
+    estimator, labels = describe_estimator(proto), graph.unzip_maps(proto) | config.labels
+    graph.unmap_inputs(proto)
     config.apply_to(proto)
     session = Session(proto, replace(hardware, provider=findings.provider) if findings else hardware)
     signature = session.signature()
@@ -65,7 +68,7 @@ def load_model(files: ModelFiles, hardware: Hardware, findings: Findings | None 
         signature, unmergeable=findings.unmergeable, takes_one_row=findings.takes_one_row, labels=labels
     )
     pads_batches = session.provider == CUDA and any("Conv" in node.op_type for node in proto.graph.node)
-    described = signature, manifest, config, findings, has_unbounded_cost(proto), pads_batches
+    described = signature, manifest, config, findings, estimator, has_unbounded_cost(proto), pads_batches
     return Model(files.name, str(files.version), path, session, *described)
 
 

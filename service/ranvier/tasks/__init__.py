@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from ranvier.encoding.json_documents import mismatch
-from ranvier.errors import BadInput, SetupError
+from ranvier.errors import BadInput, RanvierError, SetupError, attempt
+from ranvier.manifest import Manifest
 from ranvier.runtime.model import Model
 from ranvier.settings import Settings
 from ranvier.tasks import (
     classify_digits,
-    classify_rows,
     classify_text,
     generate_digits,
     read_digits,
@@ -21,6 +21,8 @@ from ranvier.tasks import (
     word_vectors,
 )
 from ranvier.tasks.base import Task
+from ranvier.tasks.rows.classify import ClassifyRows
+from ranvier.tasks.rows.regress import RegressRows
 from ranvier.tasks.schemas import Options
 
 TASKS: tuple[type[Task[Any]], ...] = (
@@ -33,22 +35,27 @@ TASKS: tuple[type[Task[Any]], ...] = (
     translate.Translate,
     word_vectors.SimilarWords,
     word_vectors.EmbedWords,
-    classify_rows.ClassifyRows,
+    ClassifyRows,
+    RegressRows,
 )
 OPTION_NAMES = frozenset(name for task in TASKS for name in task.options.__struct_fields__)
 
 
 def tasks_of(model: Model, settings: Settings) -> dict[str, Task[Any]]:
-    """What a model can do, by the task in its manifest."""
+    """What a model can do, by the task in its manifest, or else by its graph."""
     if model.manifest is None or model.manifest.task is None:
-        return {}
-    tasks = [kind(model, model.manifest, settings) for kind in TASKS if kind.manifest_task == model.manifest.task]
+        guesses = (attempt(_warmed, kind, model, settings) for kind in TASKS if kind.suits(model))
+        return {task.name: task for task in guesses if not isinstance(task, RanvierError)}
+    tasks = [_warmed(kind, model, settings) for kind in TASKS if kind.manifest_task == model.manifest.task]
     if not tasks:
         known = ", ".join(dict.fromkeys(kind.manifest_task for kind in TASKS))
         raise SetupError(f"manifest.json names the task '{model.manifest.task}'; expected one of {known}")
-    for task in tasks:
-        task.warm()
     return {task.name: task for task in tasks}
+
+
+def _warmed(kind: type[Task[Any]], model: Model, settings: Settings) -> Task[Any]:
+    (task := kind(model, model.manifest or Manifest(format=1), settings)).warm()
+    return task
 
 
 def read_options(task: type[Task[Any]], given: Mapping[str, Any]) -> Options:

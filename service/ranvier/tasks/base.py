@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from ranvier.errors import BadInput, RanvierError, SetupError, attempt
-from ranvier.inputs.folders import TEXT_SUFFIXES, Entry, Named, lines_in
+from ranvier.inputs.folders import TEXT_SUFFIXES, Entry, FileOptions, Named, lines_in
+from ranvier.inputs.tables.table import TEXT_NAMES, Table
 from ranvier.manifest import Manifest
 from ranvier.runtime.model import Model
 from ranvier.runtime.signature import DTYPES, Array, Tensors
@@ -16,6 +17,7 @@ from ranvier.settings import Settings
 from ranvier.tasks.schemas import InputField, Options
 
 Result: TypeAlias = dict[str, Any]
+Cells: TypeAlias = Sequence[Sequence[Any] | Array]  # by column
 Item = TypeVar("Item")
 
 RESULT_BYTES_A_SECOND = 2e8  # of `finish_seconds`: the memory that results take, as objects and then as JSON
@@ -34,7 +36,7 @@ class Task(ABC, Generic[Item]):
     name: ClassVar[str]
     manifest_task: ClassVar[str]  # what the manifest of a model that can do it says
     default_model: ClassVar[str]
-    input_count: ClassVar[int] = 1  # of the model
+    input_count: ClassVar[int | None] = 1  # of the model, unless any will do
 
     path: ClassVar[str]  # of its route
     summary: ClassVar[str]
@@ -47,14 +49,21 @@ class Task(ABC, Generic[Item]):
 
     suffixes: ClassVar[Sequence[str]] = TEXT_SUFFIXES  # of the files that `ranvier predict` takes from a folder
     columns: ClassVar[Sequence[str]] = ("label", "confidence")  # of its CSV
+    table_cells: ClassVar[int] = 0  # that it takes from a table at a time, if it takes tables
+    table_columns: Sequence[str] = ()  # that it adds to a table
 
     def __init__(self, model: Model, manifest: Manifest, settings: Settings) -> None:
         self.model, self.manifest, self.settings = model, manifest, settings
-        if len(model.signature.inputs) != self.input_count:
+        if self.input_count not in (None, len(model.signature.inputs)):
             raise SetupError(f"the task '{self.name}' needs a model with {self.input_count} input(s)")
         self.input, *_ = model.signature.inputs.values()
         self.outputs = tuple(model.signature.outputs)
         self.load()
+
+    @classmethod
+    def suits(cls, model: Model) -> bool:
+        """Whether a model's graph shows that it can do this, so that it needs no manifest."""
+        return False
 
     def load(self) -> None:
         """Reads what the task needs beside the model."""
@@ -64,8 +73,8 @@ class Task(ABC, Generic[Item]):
         """An input that any working model of this task answers."""
 
     @classmethod
-    def from_file(cls, content: bytes, charset: str) -> Any:
-        """The input that an uploaded file holds, where the task has a `media_type`."""
+    def from_file(cls, content: bytes, charset: str | None, settings: Settings) -> Sequence[Any]:
+        """The inputs that an uploaded file holds, where the task has a `media_type`."""
         raise NotImplementedError
 
     @classmethod
@@ -83,9 +92,42 @@ class Task(ABC, Generic[Item]):
         """The name of its BentoML method."""
         return cls.name.replace("-", "_")
 
-    def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
-        """The inputs that `ranvier predict` finds in a file, for `from_python`."""
-        return lines_in(file)
+    def from_frame(self, names: Sequence[Any], rows: list[list[Any]], options: FileOptions) -> list[Any]:
+        """The inputs in a DataFrame, for `from_python`."""
+        if len(names) != 1:
+            raise BadInput(f"the task '{self.name}' takes one column; the table has {len(names)}")
+        return [row[0] for row in rows]
+
+    def inputs_in(self, file: Entry, options: FileOptions) -> Iterable[Named]:
+        """The inputs that `ranvier predict` finds in a file that is no table, for `from_python`."""
+        return lines_in(file, options.encoding)
+
+    def header_names(self, options: FileOptions) -> Sequence[str]:
+        """Those by which a table's header may be known."""
+        return [options.text_column] if options.text_column and not options.text_column.isdigit() else TEXT_NAMES
+
+    def places_in(self, table: Table, options: FileOptions) -> Sequence[int]:
+        """The columns that it takes."""
+        return [table.text_place(options.text_column)]
+
+    def inputs_in_table(self, table: Table) -> list[Any]:
+        """For `read`: one for each row, or its error."""
+        raise NotImplementedError
+
+    def answer_table(self, table: Table, options: Options) -> tuple[Cells, dict[int, str]]:
+        """Its `table_columns`, and the errors by row."""
+        results = self.answer_each(self.inputs_in_table(table), options)
+        blank = [None] * len(self.table_columns)
+        cells = list(zip(*(self.cells_of(each) if is_answer(each) else blank for each in results), strict=True))
+        return cells, {row: each["error"] for row, each in enumerate(results) if not is_answer(each)}
+
+    def cells_of(self, result: Result) -> Sequence[object]:
+        """A result as one row of `table_columns`."""
+        return [result[column] for column in self.table_columns]
+
+    def row_schema(self) -> type[Struct] | None:
+        """Of an input, where the model makes it more exact than the route does."""
+        return None
 
     def table_rows(self, result: Result) -> Iterable[Result]:
         """A result as rows of `columns`."""
@@ -144,6 +186,17 @@ class Task(ABC, Generic[Item]):
         """In the calling thread, with no queue."""
         plan = self.plan_all(self.read_all(inputs), options)
         return plan.finish([self.model.session.run(plan.outputs, batch) for batch in plan.batches])
+
+    def answer_each(self, inputs: Sequence[Any], options: Options) -> list[Result]:
+        """As `predict`, but any failure is the result of the input that causes it."""
+        if all(isinstance(given, RanvierError) for given in inputs):
+            return [{"error": str(error)} for error in inputs]
+        try:
+            return self.predict(inputs, options)
+        except RanvierError as error:
+            if (middle := len(inputs) // 2) == 0:
+                return [{"error": str(error)}]
+        return self.answer_each(inputs[:middle], options) + self.answer_each(inputs[middle:], options)
 
     def warm(self) -> None:
         try:

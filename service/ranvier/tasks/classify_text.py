@@ -30,6 +30,7 @@ class ClassifyText(WordTask):
     path = "/v1/text/classify"
     summary = "Label a text, such as by sentiment."
     result = LabelledText
+    table_columns = ("label", "confidence")
 
     def read(self, given: str | list[str]) -> Text:
         text = super().read(given)

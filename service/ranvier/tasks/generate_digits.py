@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from ranvier.inputs.digits import FRAME
-from ranvier.inputs.folders import Entry, Named, lines_in
+from ranvier.inputs.folders import Entry, FileOptions, Named, lines_in
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Plan, Result, Task, rows_of
 from ranvier.tasks.image_task import result_seconds
@@ -39,8 +39,8 @@ class GenerateDigits(Task[int]):
     can_draw = True
     columns = ("pixels",)
 
-    def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
-        return ((place, _TYPED.get(str(line).strip(), line)) for place, line in lines_in(file))
+    def inputs_in(self, file: Entry, options: FileOptions) -> Iterable[Named]:
+        return ((place, _TYPED.get(str(line).strip(), line)) for place, line in lines_in(file, options.encoding))
 
     def example(self) -> int:
         return 0

@@ -15,10 +15,11 @@ from PIL import Image
 from ranvier.encoding.json_arrays import read_array
 from ranvier.errors import BadInput
 from ranvier.inputs.digits import FRAME
-from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, Named
+from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, FileOptions, Named
 from ranvier.inputs.images import DIGIT_SIDE, ImageFile, Page, check_pixels, from_pixels
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array, Tensors
+from ranvier.settings import Settings
 from ranvier.tasks.base import Item, Task, as_numbers
 from ranvier.tasks.schemas import InputField, Options
 
@@ -68,8 +69,8 @@ class ImageTask(Task[Item]):
     suffixes = IMAGE_SUFFIXES
 
     @classmethod
-    def from_file(cls, content: bytes, charset: str) -> ImageFile:
-        return ImageFile(content)
+    def from_file(cls, content: bytes, charset: str | None, settings: Settings) -> list[ImageFile]:
+        return [ImageFile(content)]
 
     @classmethod
     def from_python(cls, given: Any) -> ImageFile | Array:
@@ -91,7 +92,7 @@ class ImageTask(Task[Item]):
     def from_argument(cls, given: Any) -> ImageFile | Array:
         return _from_base64(given) if isinstance(given, str) else cls.from_python(given)
 
-    def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
+    def inputs_in(self, file: Entry, options: FileOptions) -> Iterable[Named]:
         return [(file.name, file.read())]
 
     def example(self) -> Array:

@@ -1,6 +1,6 @@
 """Gives each word a tag: its part of speech, or its place in a name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Annotated, NamedTuple
 
@@ -64,6 +64,12 @@ class Tag(WordTask):
     def load(self) -> None:
         super().load()
         self._entities = EntityScheme(self.labels) if is_iob2(self.labels) else None
+        self.table_columns = ("entities",) if self._entities else ("tags",)
+
+    def cells_of(self, result: Result) -> Sequence[object]:
+        if self._entities:
+            return ["; ".join(f"{entity['text']} ({entity['label']})" for entity in result["entities"])]
+        return [" ".join(f"{token['text']}/{token['tag']}" for token in result["tokens"])]
 
     def plan(self, items: list[Text], options: AttentionOptions) -> Plan:
         windows = [list(_windows(text)) for text in items]

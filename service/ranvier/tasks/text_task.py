@@ -6,9 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from tokenizers import Tokenizer
 
-from ranvier.errors import SetupError, TooLarge
-from ranvier.inputs.folders import Entry, Named, as_text, lines_in
+from ranvier.errors import BadInput, SetupError, TooLarge
+from ranvier.inputs.decoding import as_text
+from ranvier.inputs.folders import TEXT_SUFFIXES, Entry, FileOptions, Named, lines_in
+from ranvier.inputs.tables.table import TABLE_SUFFIXES, Table
 from ranvier.runtime.signature import Array, Tensors
+from ranvier.settings import Settings
 from ranvier.tasks.base import Item, Task
 from ranvier.tasks.schemas import InputField
 
@@ -26,13 +29,26 @@ class TextTask(Task[Item]):
     """An input is a text, or a list of words."""
 
     media_type = "text/plain"
+    suffixes = (*TEXT_SUFFIXES, *TABLE_SUFFIXES)
+    table_cells = 1000
 
     @classmethod
-    def from_file(cls, content: bytes, charset: str) -> str:
-        return as_text(content, charset)
+    def from_file(cls, content: bytes, charset: str | None, settings: Settings) -> list[str]:
+        return [as_text(content, charset)]
 
-    def inputs_in(self, file: Entry, *, by_line: bool) -> Iterable[Named]:
-        return lines_in(file) if by_line else [(file.name, as_text(file.read()))]
+    def from_frame(self, names: Sequence[Any], rows: list[list[Any]], options: FileOptions) -> list[Any]:
+        columns: list[Sequence[str]] = [[str(cell or "") for cell in column] for column in zip(*rows, strict=True)]
+        place = Table("", list(map(str, names)), (), columns).text_place(options.text_column) if len(names) > 1 else 0
+        return [row[place] or "" for row in rows]
+
+    def inputs_in(self, file: Entry, options: FileOptions) -> Iterable[Named]:
+        if options.by_line:
+            return lines_in(file, options.encoding)
+        return [(file.name, as_text(file.read(), options.encoding))]
+
+    def inputs_in_table(self, table: Table) -> list[Any]:
+        texts = table.columns[table.chosen[0]]
+        return [BadInput(table.faults[row]) if row in table.faults else str(text) for row, text in enumerate(texts)]
 
     @classmethod
     def cost(cls, given: Any) -> float:

@@ -1,6 +1,6 @@
 """Translates a text, a sentence at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -58,9 +58,13 @@ class Translate(TextTask[Source]):
     result = Translation
     example_request = {"texts": ["Le chat dort sur la chaise."]}
     columns = ("text",)
+    table_columns = ("translation",)
 
     def load(self) -> None:
         self._tokenizer = self.tokenizer()
+
+    def cells_of(self, result: Result) -> Sequence[object]:
+        return [result["text"]]
 
     def example(self) -> str:
         return "Bonjour."

@@ -1,5 +1,6 @@
 """The OpenAPI document, made from the route table."""
 
+import copy
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from ranvier import __version__
 from ranvier.api.http.route import Route
+from ranvier.engine.served import Served
 
 _PATH_EXAMPLES = {"name": "digits-mlp", "version": "1"}
 
@@ -37,6 +39,22 @@ def openapi_document(routes: Sequence[Route]) -> dict[str, Any]:
         "paths": paths,
         "components": {"schemas": schemas, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
     }
+
+
+def with_columns(document: dict[str, Any], live: Sequence[Served]) -> dict[str, Any]:
+    """A copy that describes the rows of each model whose columns have names."""
+    document = copy.deepcopy(document)
+    schemas = document["components"]["schemas"]
+    for served in live:
+        for task in served.tasks.values():
+            if row := task.row_schema():
+                name = re.sub(r"[^\w.-]", "_", f"Row.{served.model.name}", flags=re.ASCII)
+                schemas[name] = msgspec.json.schema(row)["$defs"][row.__name__] | {
+                    "title": f"A row for {served.model.name}"
+                }
+                listed = schemas[f"{type(task).__name__}Request"]["properties"][task.fields[0].name]
+                listed["items"]["anyOf"].append({"$ref": f"#/components/schemas/{name}"})
+    return document
 
 
 def _operation(route: Route) -> dict[str, Any]:

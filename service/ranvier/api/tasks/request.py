@@ -13,16 +13,16 @@ from python_multipart.multipart import File, parse_options_header
 from ranvier.api.http.call import HttpCall
 from ranvier.encoding.json_documents import check_value_count, decode, too_many_values
 from ranvier.engine.offload import LONG_SECONDS
-from ranvier.errors import BadInput, TooLarge, attempt
-from ranvier.inputs.folders import as_text
+from ranvier.errors import BadInput, RanvierError, TooLarge, attempt
+from ranvier.inputs.decoding import as_text
 from ranvier.settings import Settings
 from ranvier.tasks import OPTION_NAMES, read_options
 from ranvier.tasks.base import Task, as_list
 from ranvier.tasks.schemas import Options
 
 MOST_FORM_FIELDS, LONGEST_FORM_FIELD = 20, 1000
+DECODING_SECONDS, TABLE_SECONDS = 2e-8, 3e-6  # for each byte of a body
 
-_UTF_8 = "utf-8-sig"
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1000}[{\[]")
 # Prose may start with a bracket too, as in "[1] See above" or "{laughs} Good one".
 _MEANT_AS_JSON = re.compile(
@@ -58,6 +58,11 @@ class RequestReader:
         if task.media_type == "text/plain":
             self._expected += "; a text that looks like JSON goes in that list"
 
+    def seconds_for(self, call: HttpCall) -> float:
+        """Roughly, to read it."""
+        is_table = self._task.media_type == "text/csv" and not _JSON_START.match(call.body)
+        return (TABLE_SECONDS if is_table else DECODING_SECONDS) * len(call.body)
+
     def read(self, call: HttpCall) -> TaskRequest:
         task, query = self._task, call.url.partition(b"?")[2]
         options: dict[str, Any] = dict(parse_qsl(query.decode("latin-1"))) if query else {}
@@ -71,18 +76,23 @@ class RequestReader:
         task, media_type = self._task, content_type.partition(b";")[0].strip().lower()
         if task.media_type is None or not body:
             return self._read_json(body, options)
+        most = self._settings.max_inputs
         if media_type == b"multipart/form-data":
-            files = _read_form(content_type, body, options, self._settings.max_inputs)
-            return [attempt(task.from_file, file, _UTF_8) for file in files]
+            inputs: list[Any] = []
+            for file in _read_form(content_type, body, options, most):
+                found = attempt(task.from_file, file, None, self._settings)
+                inputs += [found] if isinstance(found, RanvierError) else found
+                _check_count(len(inputs), most)
+            return inputs
         if task.media_type != "text/plain":
-            is_json = _JSON_START.match(body) or (media_type == b"application/json" and body.isascii())
-            return self._read_json(body, options) if is_json else [task.from_file(body, _UTF_8)]
-        if media_type == b"application/json":
+            is_json = _JSON_START.match(body) and media_type != b"text/csv"
+            if is_json or (media_type == b"application/json" and body.isascii()):
+                return self._read_json(body, options)
+        elif media_type == b"application/json":
             return self._read_json(body, options)
-        text = as_text(body, charset := _charset(content_type))
-        return (
-            self._read_json(text.encode(), options) if _MEANT_AS_JSON.match(text) else [task.from_file(body, charset)]
-        )
+        elif _MEANT_AS_JSON.match(text := as_text(body, _charset(content_type))):
+            return self._read_json(text.encode(), options)
+        return list(task.from_file(body, _charset(content_type), self._settings))
 
     def _read_json(self, body: bytes, options: dict[str, Any]) -> list[Any]:
         most_values = self._settings.max_json_numbers
@@ -122,13 +132,12 @@ def _reading_seconds(task: type[Task[Any]], inputs: list[Any]) -> float:
     return seconds
 
 
-def _charset(content_type: bytes) -> str:
+def _charset(content_type: bytes) -> str | None:
     try:
         parameters = parse_options_header(content_type)[1] if b";" in content_type else {}
     except ValueError:
         raise BadInput("the Content-Type header is malformed") from None
-    charset = parameters.get(b"charset", b"utf-8").decode("latin-1")
-    return _UTF_8 if charset.lower() == "utf-8" else charset
+    return parameters.get(b"charset", b"").decode("latin-1") or None
 
 
 def _read_form(content_type: bytes, body: bytes, options: dict[str, Any], most: int) -> list[bytes]:

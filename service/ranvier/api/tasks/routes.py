@@ -15,8 +15,6 @@ from ranvier.errors import RanvierError
 from ranvier.tasks import TASKS
 from ranvier.tasks.base import Task
 
-DECODING_SECONDS = 2e-8  # for each byte of a body
-
 
 def task_routes(engine: Engine) -> list[Route]:
     return [
@@ -43,7 +41,7 @@ class _TaskHandler:
         self._reader = RequestReader(task, engine.settings)
 
     def __call__(self, parameters: Parameters, calls: list[HttpCall]) -> None:
-        self._engine.offloader.read(calls, lambda call: DECODING_SECONDS * len(call.body), self._decode, self._serve)
+        self._engine.offloader.read(calls, self._reader.seconds_for, self._decode, self._serve)
 
     def _decode(self, calls: list[HttpCall], reject: Reject) -> dict[tuple[Any, Any], list[HttpCall]]:
         by_model: dict[tuple[Any, Any], list[HttpCall]] = {}

@@ -1,0 +1,1 @@
+"""The tasks on the rows of a table."""
