@@ -1,10 +1,13 @@
 """Each architecture is trained on tiny data, exported, and used as a user would."""
 
+import itertools
 import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer
@@ -145,6 +148,51 @@ def test_a_pretrained_encoder_is_fine_tuned_for_entities_and_for_texts(train, tm
 def test_a_bag_of_words_learns_the_users_own_labels(train, tmp_path, vector):
     model = train("sentiment-tfidf", datasets.texts(tmp_path / "a.csv"), f"network.vector={vector}", "network.ngrams=3")
     assert [result["label"] for result in model.predict(["ANN ADORES it", "Zed loathes Oslo"])] == ["warm", "cold"]
+
+
+def test_gaps_categories_and_flags_are_learned_inside_the_graph_and_an_id_is_not(train, tmp_path):
+    def kind(site, size):
+        return "unweighed" if size == "n/a" else "big" if site == "north" and size > 5 else "small"
+
+    cases = itertools.product(["north", "south"], [1, 2, 8, 9, "n/a"], ["TRUE", "FALSE"], range(6))
+    rows = sorted((kind(site, size), f"{site},{size},{wet}") for site, size, wet, _ in cases)
+    lines = (f"{number},{cells},{label}\n" for number, (label, cells) in enumerate(rows))
+    (tmp_path / "a.csv").write_text("sample_id,site,size,wet,label\n" + "".join(lines))
+    model = train("rows-classifier", tmp_path / "a.csv")
+    given = [{"site": "North", "size": 8.5, "wet": True}, ["south", 8.5, False], ["north", None, True]]
+    assert [result["label"] for result in model.predict(given)] == ["big", "small", "unweighed"]
+    assert list(model.model.signature.inputs) == ["site", "size", "wet"]
+
+
+def test_a_regressor_estimates_a_number_in_its_own_units(train, tmp_path):
+    points = np.random.default_rng(0).uniform(0, 10, (300, 2))
+    rows = (f"{a:.2f},{1000 * a + 100 * b * b + 50_000:.0f},{b:.2f}\n" for a, b in points)
+    (tmp_path / "a.csv").write_text("a,price,b\n" + "".join(rows))
+    model = train("rows-regressor", tmp_path / "a.csv", label="price")
+    assert [result["value"] for result in model.predict([[2, 8], [7, 3]])] == pytest.approx([58_400, 57_900], abs=400)
+    assert {score.metric: score.value for score in model.model.manifest.scores}["R²"] > 0.98
+
+
+def test_a_rare_class_is_learned_and_its_recall_reported(train, tmp_path):
+    random = np.random.default_rng(0)
+    rows = [f"{x:.2f},ok\n" for x in random.normal(0, 1, 970)] + [f"{x:.2f},fraud\n" for x in random.normal(2, 1, 30)]
+    (tmp_path / "a.csv").write_text("x,label\n" + "".join(rows))
+    model = train("rows-classifier", tmp_path / "a.csv", "schedule.epochs=5")
+    scores = {score.metric: score.value for score in model.model.manifest.scores}
+    assert [result["label"] for result in model.predict([[0], [1.8]])] == ["ok", "fraud"]
+    assert scores["accuracy of always guessing the commonest"] == pytest.approx(0.97, abs=0.01)
+    assert min(scores["recall of fraud"], scores["recall of ok"]) >= 0.5
+
+
+def test_a_new_version_takes_its_columns_in_the_order_of_the_last(train, tmp_path):
+    table = pd.read_csv(first := datasets.rows(tmp_path / "first.csv"))
+    table[["kind", "mass", "width"]].rename(columns=str.upper).to_csv(second := tmp_path / "second.csv", index=False)
+    table.rename(columns={"mass": "height"}).to_csv(third := tmp_path / "third.csv", index=False)
+    for data in (first, second):
+        model = train("rows-classifier", data, "schedule.epochs=2")
+        assert [result["label"] for result in model.predict([[0.4, 500], [2.6, 20]])] == ["slim", "wide"]
+    with pytest.raises(SetupError, match="takes the column 'mass'"):
+        train("rows-classifier", third)
 
 
 def test_the_perceptron_goes_on_from_an_earlier_version(train, tmp_path):

@@ -1,11 +1,14 @@
 """Files as people really save them give what clean ones do, or a message with the file, line and cause."""
 
 import shutil
+from math import nan
 
 import pytest
 
 from ranvier.errors import RanvierError
 from ranvier_training.datasets import labelled, tables, transcribed
+from ranvier_training.datasets.features import Earlier
+from ranvier_training.datasets.labelled import DataOptions
 from support import datasets
 
 TEXTS = 'text,label\n"Good, really",pos\n"He said ""no""",neg\nFine,pos\nBad,neg\n'
@@ -31,6 +34,14 @@ EVERY_TABLE = EVERY_FILE | {
 }
 
 
+def read_texts(path):
+    return tables.read_texts(path, DataOptions())
+
+
+def read_rows(path, **options):
+    return tables.read_rows(path, DataOptions(**options), Earlier())
+
+
 def saved(tmp_path, text, name="data.csv"):
     (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return tmp_path / name
@@ -47,7 +58,7 @@ def saved(tmp_path, text, name="data.csv"):
 )
 def test_texts(tmp_path, text):
     expected = [("Good, really", "pos"), ('He said "no"', "neg"), ("Fine", "pos"), ("Bad", "neg")]
-    assert [example[:2] for example in tables.read_texts(saved(tmp_path, text))] == expected
+    assert [example[:2] for example in read_texts(saved(tmp_path, text))] == expected
 
 
 @pytest.mark.parametrize(
@@ -57,17 +68,62 @@ def test_texts(tmp_path, text):
         ROWS.replace(",", ";").replace(".", ","),
         ROWS.replace(",", "\t"),
         ROWS.replace(",", " , "),
+        "Report:,May\nBy:,Ann\n" + ROWS.replace("\n", "\nm,kg,\n", 1) + "7.75,140.5,Total\n",
+        ROWS.replace("width,mass", "2023,2024"),
         "kind,width,mass\na,1.5,20\nb,2.25,3e1\nA,1,40\nb,3,50.5\n",
     ],
 )
 def test_rows(tmp_path, text):
     expected = [([1.5, 20], "a"), ([2.25, 30], "b"), ([1, 40], "a"), ([3, 50.5], "b")]
-    assert [example[:2] for example in tables.read_rows(saved(tmp_path, text))[0]] == expected
+    assert [example[:2] for example in read_rows(saved(tmp_path, text)).examples] == expected
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "numbers"),
+    [
+        ("\t", ["1,200.5", "1,200", "$3", "(4.5)"], [1200.5, 1200, 3, -4.5]),
+        (";", ["1.200,5", "1.200", "3 €", "−4,5"], [1200.5, 1200, 3, -4.5]),
+        (";", ["5,100", "4,900", "1,250", "2,000"], [5.1, 4.9, 1.25, 2]),
+        ("\t", ["1 200,5", "1'300,5", "12%", "1e3"], [1200.5, 1300.5, 0.12, 1000]),
+        (",", ["n/a", "", "NULL", "2"], [nan, nan, nan, 2]),
+        (",", ["TRUE", "no", "Yes", "false"], [1, 0, 1, 0]),
+    ],
+)
+def test_a_column_settles_how_its_numbers_are_written(tmp_path, separator, cells, numbers):
+    text = "".join(f"{cell}{separator}{label}\n" for cell, label in zip(["x", *cells], ["label", *"abab"], strict=True))
+    given = [example.input[0] for example in read_rows(saved(tmp_path, text)).examples]
+    assert given == pytest.approx(numbers, nan_ok=True)
+
+
+def test_each_column_is_used_or_left_out_with_a_reason(tmp_path, capsys):
+    rows = (
+        f"{n + 500},Ann {n},2024-05-{n + 1:02},{n * n % 7 / 2},{['N', 'S ', 's', ''][n % 4]},{n % 3},{n % 2}\n"
+        for n in range(24)
+    )
+    path = saved(tmp_path, "customer,name,joined,spend,region,children,churned\n" + "".join(rows))
+    with pytest.raises(RanvierError, match=r"'children' or column 'churned'; name it with --label"):
+        read_rows(path)
+    found = read_rows(path, label="Churned", ignore=("children",))
+    assert [(feature.name, list(feature.categories)) for feature in found.features] == [
+        ("spend", []),
+        ("region", ["", "N", "S"]),
+    ]
+    told = capsys.readouterr().err
+    for words in (
+        "label: column 'churned', 0 (12)",
+        "'customer', since it is an id",
+        "'name', since",
+        "dates",
+        "--ignore",
+    ):
+        assert words in told
 
 
 @pytest.mark.parametrize(
     "text",
     [
+        TAGGED.replace("B-PER", "S-PER").replace("I-LOC", "E-LOC").replace("\t", " NN B-NP "),
+        TAGGED.replace("B-PER", "U-PER").replace("I-LOC", "L-LOC"),
         *(change(TAGGED) for change in EVERY_FILE.values()),
         TAGGED.replace("\t", "  "),
         "-DOCSTART- -X- O\n\n" + TAGGED.replace("\t", " NN "),
@@ -83,13 +139,16 @@ def test_tagged_words(tmp_path, text):
 @pytest.mark.parametrize(
     ("read", "text", "words"),
     [
-        (tables.read_rows, ROWS + "2,n/a,b\n", "data.csv, line 6: cell 2 is 'n/a'"),
-        (tables.read_rows, ROWS + '2,"1,234",b\n', "line 6: cell 2 is '1,234'"),
-        (tables.read_rows, ROWS + "2,3,\n", "line 6: the label is empty"),
-        (tables.read_texts, TEXTS + "So, so,neg\n", "line 6: 3 cells"),
-        (tables.read_texts, TEXTS + '"Unclosed,neg\nFine,pos\n', "line 6"),
-        (tables.read_texts, "a,b,c\nSome text,x,y\nMore text,x,y\n", "which column"),
-        (tables.read_texts, TEXTS.encode("utf-16"), "data.csv: the text is not utf-8"),
+        (read_rows, ROWS + "2,heavy,b\n", "data.csv, line 6: column 'mass' is 'heavy'"),
+        (read_rows, 'x,label\n"1,234",a\n5,a\n6,b\n7,b\n', "line 2: column 'x' is '1,234', which may be"),
+        (read_rows, "x,target\n1,0.2\n2,0.3\n3,0.2\n4,1.5\n", "rows-regressor"),
+        (read_texts, "id,label\n1,pos\n2,neg\n3,pos\n4,neg\n", "--text-column"),
+        (read_texts, "mood\npos\nneg\npos\nneg\n", "label"),
+        (read_rows, ROWS + "2,3,\n", "line 6: the label is empty"),
+        (read_texts, TEXTS + "So, so,neg\n", "line 6: it has 3 cells"),
+        (read_texts, TEXTS + '"Unclosed,neg\nFine,pos\n', "line 6"),
+        (read_texts, "a,b,c\nSome text,x,y\nMore text,x,y\n", "which column"),
+        (read_texts, (TEXTS + "Café,pos").encode("cp1252"), "data.csv: the text is not utf-8.*--encoding"),
         (labelled.read_tagged, TAGGED + "alone\n", "data.csv, line 8"),
         (labelled.read_tagged, "", "no tagged words"),
     ],
@@ -121,6 +180,11 @@ def test_pictures_of_numbers_and_their_texts(tmp_path, text):
 def test_a_faulty_list_of_pictures_names_the_line_and_cause(tmp_path, row, words):
     with pytest.raises(RanvierError, match=words):
         transcribed.read(datasets.numbers(tmp_path, NUMBERS + row))
+
+
+def test_a_word_that_starts_with_a_hash_is_kept(tmp_path):
+    text = "# a comment\n#fun NOUN\nis VERB\n# SYM\n\n# sent_id = 2\nDogs NOUN\n"
+    assert [each.words for each in labelled.read_tagged(saved(tmp_path, text))] == [["#fun", "is", "#"], ["Dogs"]]
 
 
 def test_images_in_a_folder_or_a_zip_among_litter(tmp_path):

@@ -4,22 +4,29 @@ import json
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from ranvier.cli.commands import ModelName
+from ranvier.cli.commands import Encoding, ModelName, Sheet, TextColumn
 from ranvier.errors import SetupError
 
+if TYPE_CHECKING:
+    from ranvier_training.datasets.labelled import DataOptions
+
 Data = Annotated[
-    Path | None, Option(exists=True, help="Your own: a folder or zip of images by label, CoNLL-U, IOB2, or a CSV.")
+    Path | None, Option(exists=True, help="Your own: a folder or zip of images by label, CoNLL-U, IOB2, or a table.")
 ]
+Label = Annotated[str | None, Option(help="The name or number of the column to predict.")]
+Ignore = Annotated[list[str] | None, Option(help="A column not to learn from.")]
 Device = Literal["cpu", "cuda"]
 Checkpoints = Annotated[Path, Option(help="A run that was stopped resumes from here.")]
 
 
 def train(
-    model: Annotated[str, Argument(help="A recipe: a bundled model's name, text-classifier or rows-classifier.")],
+    model: Annotated[
+        str, Argument(help="A recipe: a bundled model's name, text-classifier, rows-classifier or rows-regressor.")
+    ],
     data: Data = None,
     name: Annotated[str | None, Option(help="Of the new model. [default: the recipe's]")] = None,
     output: Annotated[Path, Option(help="The model repository to write to.")] = Path("models"),
@@ -34,18 +41,25 @@ def train(
     device: Device = "cpu",
     checkpoints: Checkpoints = Path("checkpoints"),
     keep_weights: Annotated[bool, Option("--weights/--no-weights", help="Keep the float weights, for --from.")] = True,
+    label: Label = None,
+    ignore: Ignore = None,
+    text_column: TextColumn = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Train a model, check its export, score it, and write it as the next version.
 
     \b
     ranvier train digits-rnn --set network.cell=gru
     ranvier train digits-cnn --data my-scans/ --name my-digits
+    ranvier train rows-classifier --data customers.xlsx --label churned --ignore phone
     ranvier train text-classifier --data tickets.csv --pretrained sentence-transformers/all-MiniLM-L6-v2
     """
     _need_extra("training")
     from ranvier_training.training import TrainingRequest, train_model
 
-    order = TrainingRequest(model, data, pretrained, start, changes or [], seed)
+    options = _data_options(label, ignore, text_column, sheet, encoding)
+    order = TrainingRequest(model, data, pretrained, start, changes or [], seed, options)
     folder, scores = train_model(order, output, name or model, device, checkpoints, keep_weights=keep_weights)
     _show({"model": name or model, "version": folder.name, "path": str(folder)}, [s.model_dump() for s in scores])
 
@@ -56,6 +70,11 @@ def evaluate(
     report: Annotated[Path | None, Option(help="The HTML report. [default: reports/MODEL.html]")] = None,
     url: Annotated[str | None, Option(help="Ask this running server, rather than the model in this process.")] = None,
     split: Annotated[Literal["test", "validation"], Option(help="Of the public data.")] = "test",
+    label: Label = None,
+    ignore: Ignore = None,
+    text_column: TextColumn = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Score a model through the serving code, and write a report of its mistakes.
 
@@ -72,7 +91,10 @@ def evaluate(
     if predictor.task().name in ("translate", "similar-words"):
         _need_extra("this score", ("scipy",))
     ask = asking.over_http(url, loaded.name) if url else asking.in_process(predictor)
-    evaluations = [scoring.on_own_data(predictor, ask, data)] if data else scoring.on_public_data(predictor, ask, split)
+    options = _data_options(label, ignore, text_column, sheet, encoding)
+    evaluations = (
+        [scoring.on_own_data(predictor, ask, data, options)] if data else scoring.on_public_data(predictor, ask, split)
+    )
     report = report or Path("reports", f"{loaded.name}.html")
     write_report(report, f"{loaded.name}, version {loaded.version}", evaluations)
     scores = [
@@ -112,6 +134,15 @@ def study(
     jobs = jobs or (1 if is_quick else core_count())
     print(report(name, conduct(name, Run(checkpoints, seed, device), is_quick=is_quick, jobs=jobs), page))
     print(f"The table and its plot are in {page}", file=sys.stderr)
+
+
+def _data_options(
+    label: str | None, ignore: list[str] | None, text_column: str | None, sheet: str | None, encoding: str | None
+) -> "DataOptions":
+    from ranvier.inputs.folders import FileOptions
+    from ranvier_training.datasets.labelled import DataOptions
+
+    return DataOptions(label, tuple(ignore or ()), FileOptions(encoding=encoding, sheet=sheet, text_column=text_column))
 
 
 def _need_extra(purpose: str, packages: tuple[str, ...] = ("torch", "onnxscript", "matplotlib", "sklearn")) -> None:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from ranvier.errors import SetupError
+from ranvier_training.datasets.labelled import DataOptions
 
 Batch: TypeAlias = tuple[Tensor, Tensor]  # inputs, targets
 Item = TypeVar("Item")
@@ -40,6 +41,8 @@ class Run:
     data: Path | None = None  # the user's own, in place of the recipe's
     start_from: Path | None = None  # the folder of a version to fine-tune
     is_quiet: bool = False
+    data_options: DataOptions = DataOptions()  # noqa: RUF009 - a tuple
+    predecessor: Path | None = None  # the folder of the version that the new one will follow
 
     def __post_init__(self) -> None:
         if self.device == "cuda" and not torch.cuda.is_available():
@@ -50,6 +53,7 @@ class Run:
         inputs = [path for path in (self.data, self.start_from) if path]
         files = sorted(file for path in inputs for file in (path, *path.rglob("*")))
         stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        settings += (self.data_options,) if self.data_options != DataOptions() else ()
         digest = hashlib.sha256(repr((settings, self.seed, stamps)).encode()).hexdigest()
         return self.checkpoints / f"{digest[:16]}.pt"
 

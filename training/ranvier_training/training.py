@@ -19,6 +19,7 @@ from ranvier.predictor import Predictor
 from ranvier.settings import bundled_models, core_count
 from ranvier.system import keep_scratch_memory
 from ranvier_training import recipes, weights
+from ranvier_training.datasets.labelled import DataOptions
 from ranvier_training.evaluation import asking, scoring
 from ranvier_training.export.publish import publish
 from ranvier_training.fit import Run
@@ -38,11 +39,20 @@ class TrainingRequest:
     start: str | None
     changes: list[str]
     seed: int
+    data_options: DataOptions = DataOptions()  # noqa: RUF009 - a tuple
 
     def words(self) -> Iterator[str]:
         yield from ("ranvier", "train", self.recipe)
         given = {"--data": self.data, "--pretrained": self.pretrained, "--from": self.start, "--seed": self.seed}
-        for option, value in (*given.items(), *(("--set", change) for change in self.changes)):
+        label, ignore, files = self.data_options
+        given |= {
+            "--label": label,
+            "--text-column": files.text_column,
+            "--sheet": files.sheet,
+            "--encoding": files.encoding,
+        }
+        repeated = [*(("--ignore", name) for name in ignore), *(("--set", change) for change in self.changes)]
+        for option, value in (*given.items(), *repeated):
             yield from (option, str(value)) if value else ()
 
 
@@ -55,9 +65,14 @@ def train_model(
     torch.set_num_threads(min(torch.get_num_threads(), core_count()))
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow a processor many times over
     keep_scratch_memory()
-    recipe, run = _plan(request, output, Run(checkpoints, request.seed, device, request.data))
+    versions = [file.parent for file in (output / name).glob("*/manifest.json") if file.parent.name.isdecimal()]
+    predecessor = max(versions, key=lambda folder: int(folder.name), default=None)
+    run = Run(
+        checkpoints, request.seed, device, request.data, data_options=request.data_options, predecessor=predecessor
+    )
+    recipe, run = _plan(request, output, run)
     trained = recipe.train(run)
-    options = {
+    options = trained.manifest.options | {
         part: dataclasses.asdict(getattr(recipe, part)) for part in ("network", "schedule") if hasattr(recipe, part)
     }
     manifest = trained.manifest.model_copy(
@@ -71,7 +86,7 @@ def train_model(
         ask = asking.in_process(predictor)
         if request.data:
             evaluations, command = (
-                [scoring.on_own_data(predictor, ask, request.data, only_held_out=True)],
+                [scoring.on_own_data(predictor, ask, request.data, request.data_options, only_held_out=True)],
                 shlex.join(request.words()),
             )
         else:

@@ -5,11 +5,12 @@ from collections import defaultdict
 
 from ranvier.manifest import DataSource
 from ranvier_training.datasets.download import DataFile
+from ranvier_training.datasets.features import Feature
 from ranvier_training.datasets.labelled import Labelled
 
 SOURCE = DataSource(name="Iris", licence="CC BY 4.0", credit="R. A. Fisher; measured by Edgar Anderson")
 SPECIES = ["setosa", "versicolor", "virginica"]
-COLUMNS = ["sepal length", "sepal width", "petal length", "petal width"]  # in centimetres
+FEATURES = list(map(Feature, ["sepal length", "sepal width", "petal length", "petal width"]))  # in centimetres
 TESTED = 10  # of each species' 50
 
 _FILE = DataFile(

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ranvier.errors import RanvierError, SetupError
-from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, as_text, files_in
+from ranvier.inputs.decoding import as_text
+from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, FileOptions, files_in
 from ranvier.inputs.images import ImageFile
 from ranvier.manifest import DataSource
 from ranvier.settings import load_settings
 from ranvier_training.datasets.columns import Sentence, read_sentences
 
 HELD_OUT_SHARE = 0.15
-_LARGEST_TEXT_FILE = 1 << 30
+LARGEST_TEXT_FILE = 1 << 30
+RARE_SHARE = 0.25  # of the commonest label's examples
 _TAGGED_SUFFIXES = (".conllu", ".conll", ".iob2", ".iob", ".bio", ".tsv", ".txt")
 
 
@@ -23,6 +25,14 @@ class Labelled(NamedTuple):
     input: Any  # as `ranvier.load(...).predict` takes it
     label: str
     place: str = ""  # the file, or the file and line
+
+
+class DataOptions(NamedTuple):
+    """What the user says about their data."""
+
+    label: str | None = None
+    ignore: tuple[str, ...] = ()
+    files: FileOptions = FileOptions()
 
 
 Item = TypeVar("Item", Labelled, Sentence)
@@ -49,22 +59,15 @@ def read_images(path: Path, *, need_labels: bool = True) -> list[Labelled]:
     return in_one_spelling(images)
 
 
-def read_tagged(path: Path) -> list[Sentence]:
-    entries = files_in(path, _TAGGED_SUFFIXES, _LARGEST_TEXT_FILE)
-    sentences = [s for entry in entries for s in read_sentences(_lines(_text_of(entry)), entry.name)]
+def read_tagged(path: Path, encoding: str | None = None) -> list[Sentence]:
+    entries = files_in(path, _TAGGED_SUFFIXES, LARGEST_TEXT_FILE)
+    sentences = [s for entry in entries for s in read_sentences(_lines(_text_of(entry, encoding)), entry.name)]
     if not sentences:
         raise SetupError(f"{path} holds no file ending in {', '.join(_TAGGED_SUFFIXES)}")
     spelling = _commonest_spellings([tag for sentence in sentences for tag in sentence.tags])
     if all(tag == "o" or tag[:2] in ("b-", "i-") for tag in spelling):
         spelling = {key: tag[0].upper() + tag[1:] for key, tag in spelling.items()}
     return [Sentence(s.words, [spelling[label_key(tag)] for tag in s.tags], s.text) for s in sentences]
-
-
-def read_text(path: Path) -> str:
-    entries = [_text_of(entry) for entry in files_in(path, (".csv", ".tsv"), _LARGEST_TEXT_FILE)]
-    if len(entries) != 1:
-        raise SetupError(f"{path} holds {len(entries)} CSV files; expected one")
-    return entries[0]
 
 
 def in_one_spelling(items: list[Labelled]) -> list[Labelled]:
@@ -85,11 +88,11 @@ def labels_of(items: Sequence[Labelled]) -> list[str]:
     return labels
 
 
-def split(items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
+def split(items: Sequence[Item], *, by_label: bool = True) -> tuple[list[Item], list[Item]]:
     """Training and held-out examples: the same share of each label, and the same choice every time."""
     groups: dict[str, list[Item]] = defaultdict(list)
     for item in items:
-        groups[item.label if isinstance(item, Labelled) else ""].append(item)
+        groups[item.label if by_label and isinstance(item, Labelled) else ""].append(item)
     train, held_out = [], []
     for _, group in sorted(groups.items()):
         random.Random(0).shuffle(group)
@@ -101,6 +104,15 @@ def split(items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
     return train, held_out
 
 
+def balanced(items: list[Labelled]) -> list[Labelled]:
+    """Where a label is rare, examples are repeated until the labels weigh about the same, or it would be ignored."""
+    counts = Counter(item.label for item in items)
+    if min(counts.values()) >= RARE_SHARE * max(counts.values()):
+        return items
+    wanted = min(max(counts.values()), 2 * len(items) / len(counts))  # so that they are at most tripled in all
+    return [item for item in items for _ in range(max(1, round(wanted / counts[item.label])))]
+
+
 def _commonest_spellings(labels: list[str]) -> dict[str, str]:
     return {label_key(label): label for label, _ in reversed(Counter(labels).most_common())}
 
@@ -109,8 +121,8 @@ def _lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def _text_of(entry: Entry) -> str:
+def _text_of(entry: Entry, encoding: str | None) -> str:
     try:
-        return as_text(entry.read())
+        return as_text(entry.read(), encoding)
     except RanvierError as error:
         raise SetupError(f"{entry.name}: {error}") from None

@@ -7,40 +7,43 @@ from random import Random
 
 import regex
 
-from ranvier.errors import RanvierError, SetupError
-from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, files_in
-from ranvier.inputs.tables import read_table
+from ranvier.errors import BadInput, RanvierError, SetupError, attempt
+from ranvier.inputs.folders import IMAGE_SUFFIXES, files_in
+from ranvier.inputs.tables.cells import place_of
 from ranvier.settings import load_settings
-from ranvier_training.datasets.labelled import HELD_OUT_SHARE, Labelled, read_text
+from ranvier_training.datasets.labelled import HELD_OUT_SHARE, DataOptions, Labelled
+from ranvier_training.datasets.tables import table_at
 
 SIGNS = ".,-+/: ?"  # a space is a gap, and ? any other mark
 _TEXT_NAMES = ("text", "label", "transcription", "amount", "number", "value", "digits")
+_FILE_NAMES = ("file", "filename", "image", "picture", "path", "name")
 
 
-def read(path: Path) -> list[Labelled]:
+def read(path: Path, options: DataOptions = DataOptions()) -> list[Labelled]:  # noqa: B008 - a tuple
     """A file may be named with or without its folder and its suffix, in any case."""
-    by_name: dict[str, list[Entry]] = {}
+    by_name: dict[str, list[tuple[bytes, str]]] = {}
     for entry in files_in(path, IMAGE_SUFFIXES, load_settings().max_body_bytes):
-        parts = entry.inner.parts
+        parts, content = entry.inner.parts, attempt(entry.read)
+        if isinstance(content, RanvierError):
+            raise SetupError(f"{entry.name}: {content}")
         for name in {*("/".join(parts[start:]) for start in range(len(parts))), entry.inner.stem}:
-            by_name.setdefault(_key(name), []).append(entry)
-    rows = read_table(read_text(path), f"the CSV file in {path}")
-    columns = range(len(rows[0].cells))
-    files = max(columns, key=lambda column: sum(_key(row.cells[column]) in by_name for row in rows))
-    header = [] if _key(rows[0].cells[files]) in by_name else rows[0].cells
-    others = [column for column in columns if column != files]
-    named = [column for name in _TEXT_NAMES for column in others if header and header[column].casefold() == name]
-    if not named and len(others) != 1:
-        raise SetupError(f"{path}: its CSV file needs a column of file names, and one headed 'text'")
-    pictures = []
-    for line, cells in (row for row in rows if row.cells != header):
-        entries = by_name.get(_key(cells[files]), [])
-        if len(entries) != 1:
-            raise SetupError(f"{path}, line {line} of its CSV file: {len(entries)} pictures are named '{cells[files]}'")
-        try:
-            pictures.append(Labelled(entries[0].read(), _spelled(cells[(named or others)[0]]), entries[0].name))
-        except RanvierError as error:
-            raise SetupError(f"{path}, line {line} of its CSV file: {error}") from None
+            by_name.setdefault(_key(name), []).append((content, entry.name))
+    with table_at(path, options, _TEXT_NAMES + _FILE_NAMES) as table:
+        places = range(len(table.columns))
+        files = max(places, key=lambda place: sum(_key(cell) in by_name for cell in table.columns[place]))
+        others = [place for place in places if place != files]
+        named = [place for name in _TEXT_NAMES if (place := place_of(name, table.header)) in others]
+        if not (named or options.label or len(others) == 1):
+            raise BadInput("its table needs a column of file names, and one headed 'text' or named with --label")
+        texts = table.columns[table.find(options.label) if options.label else (named or others)[0]]
+        pictures = []
+        for line, name, text in zip(table.lines, table.columns[files], texts, strict=True):
+            try:
+                if len(found := by_name.get(_key(name), [])) != 1:
+                    raise BadInput(f"{len(found)} pictures are named '{name}'")
+                pictures.append(Labelled(found[0][0], _spelled(text.strip()), found[0][1]))
+            except BadInput as error:
+                raise BadInput(f"line {line} of its table: {error}") from None
     return pictures
 
 
@@ -53,15 +56,15 @@ def split(pictures: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", str(PurePosixPath(name.replace("\\", "/")))).casefold()
+    return unicodedata.normalize("NFC", str(PurePosixPath(name.strip().replace("\\", "/")))).casefold()
 
 
 def _spelled(text: str) -> str:
     """In the reader's alphabet."""
     if not text:
-        raise SetupError("the text is empty")
+        raise BadInput("the text is empty")
     if regex.fullmatch(r"\d([.,]\d+)?E\+\d+", text):
-        raise SetupError(f"a spreadsheet has turned the text into {text}; save that column as text")
+        raise BadInput(f"a spreadsheet has turned the text into {text}; save that column as text")
     plain = regex.sub(r"[\p{Dash}]", "-", unicodedata.normalize("NFKC", text.removeprefix("'")))
     lines = (" ".join(line.split()) for line in plain.splitlines() if line.strip())
     return "\n".join("".join(each if each in f"0123456789{SIGNS}" else "?" for each in line) for line in lines)

@@ -1,7 +1,8 @@
 """A model's answers on one set of examples, and the measures taken from them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,6 +32,15 @@ class Evaluation:
 
 def accuracy(answers: Sequence[Answer]) -> float:
     return sum(answer.truth == answer.given for answer in answers) / len(answers)
+
+
+def with_recalls(evaluation: Evaluation) -> Evaluation:
+    """Accuracy alone flatters a model that never finds a rare class."""
+    counts = Counter(answer.truth for answer in evaluation.answers)
+    found = Counter(answer.truth for answer in evaluation.answers if answer.truth == answer.given)
+    scores = {"accuracy of always guessing the commonest": max(counts.values()) / counts.total()}
+    scores |= {f"recall of {label}": found[label] / counts[label] for label in sorted(counts)}
+    return replace(evaluation, scores=evaluation.scores | scores)
 
 
 def calibration_error(answers: Sequence[Answer], bins: int = 15) -> float:

@@ -9,7 +9,7 @@ from ranvier.settings import bundled_models
 from ranvier.tasks.entities import is_iob2
 from ranvier_training.datasets import iris, labelled, sst, tables, transcribed
 from ranvier_training.evaluation import asking, digits, reading, text
-from ranvier_training.evaluation.measures import Ask, Evaluation
+from ranvier_training.evaluation.measures import Ask, Evaluation, with_recalls
 from ranvier_training.evaluation.translation import translator_evaluation
 from ranvier_training.evaluation.words import vector_evaluations
 
@@ -40,10 +40,12 @@ def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[
     raise SetupError(f"no public test set has the labels of {predictor.model.name}; give your own with --data")
 
 
-def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bool = False) -> Evaluation:
+def on_own_data(
+    predictor: Predictor, ask: Ask, path: Path, options: labelled.DataOptions, *, only_held_out: bool = False
+) -> Evaluation:
     task = predictor.task()
     name = path.resolve().name + (", held out from training" if only_held_out else "")
-    spelling = {labelled.label_key(label): label for label in task.manifest.labels}
+    spelling = {labelled.label_key(label): label for label in task.manifest.labels or task.model.estimator.classes}
 
     def chosen(items: list[Any]) -> list[Any]:
         return labelled.split(items)[1] if only_held_out else items
@@ -54,21 +56,24 @@ def on_own_data(predictor: Predictor, ask: Ask, path: Path, *, only_held_out: bo
 
     match task.name:
         case "classify-digits":
-            return digits.classify(ask, name, in_the_models_spelling(labelled.read_images(path)))
+            return with_recalls(digits.classify(ask, name, in_the_models_spelling(labelled.read_images(path))))
         case "read-digits":
-            pictures = transcribed.read(path)
+            pictures = transcribed.read(path, options)
             return reading.read(ask, name, transcribed.split(pictures)[1] if only_held_out else pictures)
         case "reconstruct-digits":
             return digits.reconstruct(ask, name, chosen(labelled.read_images(path, need_labels=False)))
         case "classify-text":
-            return text.classify(ask, task.name, name, in_the_models_spelling(tables.read_texts(path)))
+            texts = tables.read_texts(path, options)
+            return with_recalls(text.classify(ask, task.name, name, in_the_models_spelling(texts)))
         case "classify-rows":
-            return text.classify(
-                ask, task.name, name, in_the_models_spelling(tables.read_rows(path, task.manifest.columns)[0])
-            )
+            rows = tables.read_for(task, path, options, is_number=False)
+            return with_recalls(text.classify(ask, task.name, name, in_the_models_spelling(rows)))
+        case "regress-rows":
+            rows = tables.read_for(task, path, options, is_number=True)
+            return text.regress(ask, name, labelled.split(rows, by_label=False)[1] if only_held_out else rows)
     if task.name != "tag":
         raise SetupError(f"a model for '{task.name}' is scored on its public data only; leave out --data")
-    sentences = labelled.read_tagged(path)
+    sentences = labelled.read_tagged(path, options.files.encoding)
     _check_overlap(path, {tag for sentence in sentences for tag in sentence.tags}, spelling)
     for sentence in sentences:
         sentence.tags[:] = [spelling.get(labelled.label_key(tag), tag) for tag in sentence.tags]

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
+import numpy as np
+
+from ranvier.errors import SetupError
 from ranvier.tasks.entities import entity_spans, is_iob2
 from ranvier_training.datasets import treebank
 from ranvier_training.datasets.columns import Sentence
@@ -18,13 +21,28 @@ def classify(ask: Ask, task: str, data: str, examples: Sequence[Labelled]) -> Ev
         Answer(
             example.label,
             result.get("label", NO_ANSWER),
-            result.get("confidence", 0),
+            result.get("confidence") or 0,
             str(example.input),
             example.place,
         )
         for example, result in zip(examples, ask(task, [example.input for example in examples]), strict=True)
     ]
     return Evaluation(data, {"accuracy": accuracy(answers)}, answers)
+
+
+def regress(ask: Ask, data: str, examples: Sequence[Labelled]) -> Evaluation:
+    results = ask("regress-rows", [example.input for example in examples])
+    for example, result in zip(examples, results, strict=True):
+        if not isinstance(result.get("value"), int | float):
+            raise SetupError(f"{example.place}: {result.get('error', 'the model gives several values')}")
+    truths = np.array([float(example.label) for example in examples])
+    errors, deviations = np.array([result["value"] for result in results]) - truths, truths - truths.mean()
+    scores = {
+        "R²": 1 - np.sum(errors**2) / (np.sum(deviations**2) or 1),
+        "mean absolute error": np.abs(errors).mean(),
+        "mean absolute error of always guessing the mean": np.abs(deviations).mean(),
+    }
+    return Evaluation(data, {metric: float(value) for metric, value in scores.items()})
 
 
 def tag(ask: Ask, data: str, sentences: Sequence[Sentence]) -> Evaluation:

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import onnx
 import torch
 
 from ranvier.files import write_atomically
 from ranvier.manifest import Manifest, Sample, Score
 from ranvier.predictor import Predictor
+from ranvier.runtime.session import Hardware, Session
+from ranvier.runtime.signature import DTYPES
 from ranvier_training.export.quantise import try_int8
 from ranvier_training.export.search import checked_search
 from ranvier_training.export.storage import round_weights, shrink
@@ -62,12 +65,11 @@ def _checked_graph(trained: Trained) -> tuple[onnx.ModelProto, Manifest]:
     like = examples(trained, 1, 3)
     inputs = (torch.arange(like.numel()) % 3 + trained.is_sequence).reshape(like.shape)
     inputs = inputs.to(like.dtype) if trained.is_sequence else inputs / 2
-    first_output = exported(inputs)[0].astype(float).round(5).tolist()
-    sample = Sample(
-        inputs={trained.input_name: inputs.tolist()},
-        outputs={trained.output_names[0]: first_output},
-        tolerance=tolerance,
-    )
+    given = trained.front(graph) if trained.front else {trained.input_name: inputs.tolist()}
+    session, first = Session(graph, Hardware()), trained.output_names[0]
+    specs = session.signature().inputs
+    (output,) = session.run([first], {name: np.array(x, DTYPES[specs[name].datatype]) for name, x in given.items()})
+    sample = Sample(inputs=given, outputs={first: output.astype(float).round(5).tolist()}, tolerance=tolerance)
     facts = {"precision": "int8" if in_int8 else "float32", "precision_reason": reason, "samples": [sample]}
     return graph, trained.manifest.model_copy(update=facts)
 

@@ -17,7 +17,7 @@ ACCURACY = "accuracy on 30 held-out flowers, %"
 
 def trial(network: PerceptronOptions, run: Run, is_quick: bool) -> Measures:
     trained = replace(RECIPE, network=network).train(run).network.network
-    return {ACCURACY: 100 * accuracy_on(trained, as_batch(iris.read(run.seed)[1], iris.SPECIES))}
+    return {ACCURACY: 100 * accuracy_on(trained, as_batch(iris.read(run.seed)[1], iris.FEATURES, iris.SPECIES))}
 
 
 def plot(figure: Figure, results: Results) -> None:

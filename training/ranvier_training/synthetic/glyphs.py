@@ -57,7 +57,7 @@ def sized(ink: Gray) -> Gray:
 
 def thinned(glyph: Gray) -> Gray:
     """The middle of each stroke, by Zhang and Suen's rule, so that it can be written again with any pen."""
-    strokes = np.pad(cv2.GaussianBlur(glyph, (3, 3), 0) > 110, 1).view(np.uint8)
+    strokes: Gray = np.pad(cv2.GaussianBlur(glyph, (3, 3), 0) > 110, 1).view(np.uint8)
     weights = np.array([[128, 1, 2], [64, 0, 4], [32, 16, 8]], np.float32)  # each neighbour is a bit, clockwise
     for _ in range(SIZE // 8):
         for stays in _thinning_tables():

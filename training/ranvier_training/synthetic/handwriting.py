@@ -90,7 +90,7 @@ def by_hand(text: str, hand: Hand, random: Random, *, gap: float | None = None) 
 def in_print(text: str, random: Random) -> Writing:
     font, spacing = random.randrange(len(glyphs.fonts())), random.choice([0, 0, random.randint(-2, 12)])
     pitch = random.randint(SIZE, 3 * SIZE // 2) if random.random() < 0.08 else 0
-    ink = np.zeros((ROWS, 2 * MARGIN + len(text) * 3 * SIZE), np.uint8)
+    ink: Gray = np.zeros((ROWS, 2 * MARGIN + len(text) * 3 * SIZE), np.uint8)
     x, letters = MARGIN, random.choice([_AS_IN_WORDS, _AS_IN_WORDS, _AS_IN_WORDS.upper()])
     for index, character in enumerate(text):
         if character == "?" and "???" in text:
@@ -160,7 +160,7 @@ def _join(ink: Gray, start: tuple[int, int], end: tuple[int, int], thickness: in
 def _bent(ink: Gray, slant: float, random: Random) -> Gray:
     """Slanted, and with each part of the line pushed a little out of place."""
     knots = np.random.default_rng(random.getrandbits(32)).standard_normal((6, ink.shape[1] // 20, 2), np.float32)
-    places = cv2.resize(knots * random.uniform(0.4, 2), ink.shape[::-1])
+    places: Gray = cv2.resize(knots * random.uniform(0.4, 2), ink.shape[::-1])
     rows = np.arange(ROWS, dtype=np.float32)[:, None]
     places[..., 0] += np.arange(ink.shape[1], dtype=np.float32) + slant * (rows - BASELINE + SIZE / 2)
     places[..., 1] += rows

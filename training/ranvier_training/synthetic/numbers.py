@@ -19,7 +19,7 @@ def amount(random: Random) -> str:
 
 
 def decimal(random: Random) -> str:
-    point, thousands = random.choice([".,", ".,", ",.", ". ", ", "])
+    point, thousands = tuple(random.choice([".,", ".,", ",.", ". ", ", "]))
     whole = f"{int(digits(random)[:5]):,}".replace(",", random.choice(["", thousands]))
     return whole + point + f"{random.randrange(1000):03}"[: random.choice([1, 2, 2, 2, 3])]
 

@@ -121,7 +121,9 @@ def _pressure(random: np.random.Generator) -> Gray:
 
 def _shade(random: np.random.Generator) -> Gray:
     shade = _blotches(random.uniform(80, 250), random)
-    return shade if random.random() < 0.6 else cv2.blur((shade > 0.5).astype(np.float32), [random.integers(1, 9)] * 2)
+    return (
+        shade if random.random() < 0.6 else cv2.blur((shade > 0.5).astype(np.float32), [int(random.integers(1, 9))] * 2)
+    )
 
 
 def _pattern(random: np.random.Generator) -> Gray:
@@ -135,5 +137,7 @@ def _pattern(random: np.random.Generator) -> Gray:
         families.append((0.5 + 0.5 * np.cos(2 * np.pi * across / period)) ** random.uniform(1, 6))
         period *= 1 if is_screen else random.uniform(0.8, 1.8)
     if is_screen:
-        return random.choice([-1, 1]) * families[0] * families[1] + random.uniform(0.3, 1.2) * _grain(random)
-    return cv2.GaussianBlur(np.max(families, axis=0), (0, 0), 0.6) + 0.2 * _grain(random)
+        return np.asarray(
+            random.choice([-1, 1]) * families[0] * families[1] + random.uniform(0.3, 1.2) * _grain(random)
+        )
+    return np.asarray(cv2.GaussianBlur(np.max(families, axis=0), (0, 0), 0.6) + 0.2 * _grain(random))

@@ -47,7 +47,7 @@ class ReadDigits:
     def train(self, run: Run) -> Trained:
         own, held_out, sources = [], [], []
         if run.data:
-            own, held_out = map(line_data.strips_of, transcribed.split(transcribed.read(run.data)))
+            own, held_out = map(line_data.strips_of, transcribed.split(transcribed.read(run.data, run.data_options)))
         else:
             sources = line_data.real_digits("train")
             held_out = list(islice(lines.strips(line_data.real_digits("validation"), Random(0)), VALIDATION_LINES))

@@ -103,7 +103,9 @@ class TagWords:
 
     def _read(self, run: Run) -> tuple[list[Sentence], list[Sentence], list[DataSource]]:
         if run.data:
-            return *labelled.split(labelled.read_tagged(run.data)), [labelled.source_of(run.data)]
+            return *labelled.split(labelled.read_tagged(run.data, run.data_options.files.encoding)), [
+                labelled.source_of(run.data)
+            ]
         if self.teacher:
             teachers = [self.teacher, self.second_course.teacher] if self.second_course else [self.teacher]
             sources = [treebank.SOURCE, treebank.ENTITY_SOURCE, wikipedia.SOURCE, *(each.source for each in teachers)]

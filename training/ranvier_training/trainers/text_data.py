@@ -22,9 +22,9 @@ class TextData:
 
 def load_texts(run: Run) -> TextData:
     if run.data:
-        texts = tables.read_texts(run.data)
+        texts = tables.read_texts(run.data, run.data_options, is_quiet=False)
         labels, source = labelled.labels_of(texts), labelled.source_of(run.data)
-        train, held_out = labelled.split(texts)
+        train, held_out = map(labelled.balanced, labelled.split(texts))
     else:
         labels, source = sst.LABELS, sst.SOURCE
         train = sst.labelled(sst.training_phrases().items())

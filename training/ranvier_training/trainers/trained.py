@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
+import onnx
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
@@ -15,6 +16,8 @@ from ranvier_training.fit import Batch, Run
 from ranvier_training.networks.translator import Translator
 
 IGNORED = -100  # the target at a padded position; PyTorch's losses skip it
+
+Front: TypeAlias = Callable[[onnx.ModelProto], dict[str, Any]]  # gives a graph other inputs, and an example of them
 
 
 class Serving(nn.Module):
@@ -39,6 +42,7 @@ class Trained:
     has_open_width: bool = False  # whether the input is pictures whose last dimension may be of any size
     has_int8_products: bool = False  # whether a product with an embedding table may be rough
     files: dict[str, bytes] = field(default_factory=dict)
+    front: Front | None = None
 
 
 @dataclass(frozen=True)
