@@ -40,6 +40,7 @@ SAME_FLOWERS = {
     "no header": FLOWERS.partition("\n")[2],
     "a title of two cells": f"Report:,Irises,,\nSurvey,May,,\n{FLOWERS}",
     "units": FLOWERS.replace("\n", "\ncm,cm,cm,cm\n", 1),
+    "dashes for units": FLOWERS.replace("\n", "\n-,-,,\n", 1),
     "a total": f"name,{HEADER}\na,5.1,3.5,1.4,0.2\nb,6.7,3.0,5.2,2.3\nTotal,11.8,6.5,6.6,2.5\n\nSource: Fisher\n",
     "three decimals after a comma": f"{HEADER.replace(',', ';')}\n5,100;3,500;1,400;0,200\n6,700;3,000;5,200;2,300\n",
     "UTF-16": FLOWERS.replace(",", "\t").encode("utf-16"),
@@ -70,7 +71,8 @@ def test_the_output_keeps_every_column_and_holds_no_formula(tmp_path, suffix):
 
 def test_a_workbook_keeps_its_dates_and_numbers_and_its_sheet_can_be_chosen(tmp_path):
     book, row = openpyxl.Workbook(), [datetime.datetime(2024, 5, 1), 7, 5.1, 3.5, 1.4, 0.2]
-    book.active.append(["Notes"])
+    book.active.append(["Costs", 12])
+    book.create_sheet("Read me").append(["Only a note"])
     sheet = book.create_sheet("Flowers")
     for cells in (["Survey"], [], ["day", "code", *HEADER.split(",")], row):
         sheet.append(cells)
@@ -125,6 +127,7 @@ def test_a_byte_order_mark_is_honoured_and_another_encoding_can_be_named(tmp_pat
 def test_the_column_of_texts_is_found_or_asked_for(tmp_path):
     table = "question,answer\nIs it good,It is lovely\nIs it long,It is boring\n"
     assert "--text-column" in predict(tmp_path, "sentiment-transformer", table, check=False).stderr
+    assert "--text-column" in predict(tmp_path, "sentiment-rnn", "id,label\n1,a\n", name="b.csv", check=False).stderr
     answers = results(predict(tmp_path, "sentiment-transformer", table, "--text-column", "Answer"))
     model, frame = ranvier.load("sentiment-transformer"), pd.read_csv(tmp_path / "in.csv")
     records = frame.rename(columns={"answer": "text"}).to_dict("records")

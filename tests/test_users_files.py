@@ -84,7 +84,7 @@ def test_rows(tmp_path, text):
         ("\t", ["1,200.5", "1,200", "$3", "(4.5)"], [1200.5, 1200, 3, -4.5]),
         (";", ["1.200,5", "1.200", "3 €", "−4,5"], [1200.5, 1200, 3, -4.5]),
         (";", ["5,100", "4,900", "1,250", "2,000"], [5.1, 4.9, 1.25, 2]),
-        ("\t", ["1 200,5", "1'300,5", "12%", "1e3"], [1200.5, 1300.5, 0.12, 1000]),
+        ("\t", ["1 200,5", "1'300,5", "12%", "7-"], [1200.5, 1300.5, 0.12, -7]),
         (",", ["n/a", "", "NULL", "2"], [nan, nan, nan, 2]),
         (",", ["TRUE", "no", "Yes", "false"], [1, 0, 1, 0]),
     ],
@@ -97,7 +97,7 @@ def test_a_column_settles_how_its_numbers_are_written(tmp_path, separator, cells
 
 def test_each_column_is_used_or_left_out_with_a_reason(tmp_path, capsys):
     rows = (
-        f"{n + 500},Ann {n},2024-05-{n + 1:02},{n * n % 7 / 2},{['N', 'S ', 's', ''][n % 4]},{n % 3},{n % 2}\n"
+        f"{n + 500},Ann {n},2024-05-{n + 1:02},{n * n % 7 / 2},{['N', 'S ', 'ｓ', ''][n % 4]},{n % 3},{n % 2}\n"
         for n in range(24)
     )
     path = saved(tmp_path, "customer,name,joined,spend,region,children,churned\n" + "".join(rows))

@@ -61,7 +61,9 @@ def _inputs_in(
     is_table = entry.inner.suffix.lower() in TABLE_SUFFIXES and not options.by_line
     try:
         if not (task.table_cells and (is_table or takes_only_tables or options.text_column)):
-            yield from task.inputs_in(entry, options)
+            inputs = iter(task.inputs_in(entry, options))
+            yield next(inputs, (entry.name, BadInput("it is empty")))
+            yield from inputs
             return
         with opened(entry) as file:
             known = task.header_names(options)

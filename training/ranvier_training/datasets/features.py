@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranvier.errors import BadInput
-from ranvier.inputs.tables.cells import TRUTHS, is_missing, name_key, places_of
+from ranvier.inputs.tables.cells import TRUTHS, is_missing, label_key, name_key, places_of, repeats
 from ranvier.inputs.tables.table import Table
 from ranvier.manifest import Manifest
 from ranvier.runtime.signature import DTYPES
@@ -86,10 +86,6 @@ def _as_before(chosen: dict[int, Feature], kept: list[int | None], earlier: Earl
     return {place: chosen[place]._replace(name=names.get(place, chosen[place].name)) for place in ordered}
 
 
-def repeats(cells: Sequence[str]) -> bool:
-    return 2 * len(set(cells)) <= len(cells)
-
-
 def is_id(table: Table, place: int) -> bool:
     name, cells = table.header[place] if table.header else "?", table.columns[place]
     if table.has_words(place):
@@ -111,6 +107,8 @@ def _why_no_feature(table: Table, place: int) -> str | None:
         return "it is empty"
     if not table.has_words(place) or _is_of_truths(present):
         return None
+    if len(set(table.columns[place])) == 1:
+        return "it never varies"
     if all(map(_DATE.fullmatch, present[:100])):
         return "it holds dates"
     if len(table.lines) >= FEWEST_TELLING_ROWS and not repeats(present):
@@ -129,8 +127,8 @@ def _feature(table: Table, place: int) -> Feature:
         return Feature(name, (), len(present) < len(cells), _is_of_truths(present))
     spellings: dict[str, str] = {}
     for cell, _ in Counter(present).most_common():
-        spellings.setdefault(cell.casefold(), cell)
-    counts = Counter(spellings[cell.casefold()] for cell in present)
+        spellings.setdefault(label_key(cell), cell)
+    counts = Counter(spellings[label_key(cell)] for cell in present)
     categories = sorted(cell for cell, _ in counts.most_common(MOST_CATEGORIES))
     return Feature(name, [""] * (len(present) < len(cells)) + categories, len(present) < len(cells))
 

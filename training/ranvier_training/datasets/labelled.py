@@ -1,7 +1,6 @@
 """The user's own labelled data: images in folders, tagged sentences, or a table of texts or of numbers."""
 
 import random
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from ranvier.errors import RanvierError, SetupError
 from ranvier.inputs.decoding import as_text
 from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, FileOptions, files_in
 from ranvier.inputs.images import ImageFile
+from ranvier.inputs.tables.cells import label_key
 from ranvier.manifest import DataSource
 from ranvier.settings import load_settings
 from ranvier_training.datasets.columns import Sentence, read_sentences
@@ -73,12 +73,6 @@ def read_tagged(path: Path, encoding: str | None = None) -> list[Sentence]:
 def in_one_spelling(items: list[Labelled]) -> list[Labelled]:
     spelling = _commonest_spellings([item.label for item in items])
     return [item._replace(label=spelling[label_key(item.label)]) for item in items]
-
-
-def label_key(label: str) -> str:
-    """Labels are one if they differ only in case, spacing, character width or a closing full stop."""
-    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return key.removesuffix(".") if key[-2:-1].isalpha() else key
 
 
 def labels_of(items: Sequence[Labelled]) -> list[str]:

@@ -11,14 +11,13 @@ import numpy as np
 
 from ranvier.errors import BadInput, RanvierError, SetupError
 from ranvier.inputs.folders import files_in, opened
-from ranvier.inputs.tables.cells import is_missing, name_key, readings, why_no_number
-from ranvier.inputs.tables.table import TABLE_SUFFIXES, TEXT_NAMES, Table, read_blocks
+from ranvier.inputs.tables.cells import is_missing, label_key, name_key, readings, repeats, why_no_number
+from ranvier.inputs.tables.table import LABEL_NAMES, TABLE_SUFFIXES, TEXT_NAMES, Table, read_blocks
 from ranvier.tasks.base import Task
 from ranvier_training.datasets import features
 from ranvier_training.datasets.features import Feature
-from ranvier_training.datasets.labelled import LARGEST_TEXT_FILE, DataOptions, Labelled, in_one_spelling, label_key
+from ranvier_training.datasets.labelled import LARGEST_TEXT_FILE, DataOptions, Labelled, in_one_spelling
 
-LABEL_NAMES = ("label", "labels", "target", "class", "y")
 LIKELY_NAMES = ("category", "species", "sentiment", "intent")  # as often a feature, where there is another candidate
 MOST_NUMBERED_CLASSES = 20  # unless each has as many rows
 
@@ -52,8 +51,6 @@ def read_texts(path: Path, options: DataOptions, *, is_quiet: bool = True) -> li
         text = table.text_place(options.files.text_column, [*ignored, *named])
         (label,) = named or [_guess_label(table, [*ignored, text], is_number=False)]
         cells = table.columns[text]
-        if not options.files.text_column and not any(" " in cell.strip() for cell in cells) and features.repeats(cells):
-            raise BadInput(f"{table.title(text)} holds classes rather than texts; name the texts with --text-column")
         _refuse(table, {row: "the text is empty" for row, cell in enumerate(cells) if not cell.strip()})
         examples = _labelled(table, [cell.strip() for cell in cells], _classes(table, label))
         if not is_quiet:
@@ -146,7 +143,7 @@ def _ask_for_label(table: Table, places: Sequence[int], *, is_number: bool = Fal
 def _could_be_classes(table: Table, place: int) -> bool:
     cells = [label_key(cell) for cell in table.columns[place] if cell.strip()]
     is_filled = 2 * len(cells) > len(table.lines)
-    return is_filled and len(set(cells)) > 1 and features.repeats(cells) and not _is_continuous(table, place)
+    return is_filled and len(set(cells)) > 1 and repeats(cells) and not _is_continuous(table, place)
 
 
 def _is_continuous(table: Table, place: int) -> bool:
@@ -168,7 +165,7 @@ def _classes(table: Table, place: int) -> list[str]:
     are_numbers = not table.has_words(place)
     absent = (row for row, cell in enumerate(cells) if not cell or (are_numbers and is_missing(cell)))
     _refuse(table, dict.fromkeys(absent, "the label is empty"))
-    if len(cells) > MOST_NUMBERED_CLASSES and not features.repeats(cells):
+    if len(cells) > MOST_NUMBERED_CLASSES and not repeats(cells):
         raise BadInput(f"{table.title(place)} has too many values to be the labels; name those with --label")
     return [cell.removesuffix(".0").removesuffix(",0") if are_numbers and readings(cell) else cell for cell in cells]
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ranvier.errors import SetupError
+from ranvier.inputs.tables.cells import label_key
 from ranvier.predictor import Predictor
 from ranvier.settings import bundled_models
 from ranvier.tasks.entities import is_iob2
@@ -45,14 +46,14 @@ def on_own_data(
 ) -> Evaluation:
     task = predictor.task()
     name = path.resolve().name + (", held out from training" if only_held_out else "")
-    spelling = {labelled.label_key(label): label for label in task.manifest.labels or task.model.estimator.classes}
+    spelling = {label_key(label): label for label in task.manifest.labels or task.model.estimator.classes}
 
     def chosen(items: list[Any]) -> list[Any]:
         return labelled.split(items)[1] if only_held_out else items
 
     def in_the_models_spelling(items: list[labelled.Labelled]) -> list[labelled.Labelled]:
         _check_overlap(path, {item.label for item in items}, spelling)
-        return [item._replace(label=spelling.get(labelled.label_key(item.label), item.label)) for item in chosen(items)]
+        return [item._replace(label=spelling.get(label_key(item.label), item.label)) for item in chosen(items)]
 
     match task.name:
         case "classify-digits":
@@ -76,11 +77,11 @@ def on_own_data(
     sentences = labelled.read_tagged(path, options.files.encoding)
     _check_overlap(path, {tag for sentence in sentences for tag in sentence.tags}, spelling)
     for sentence in sentences:
-        sentence.tags[:] = [spelling.get(labelled.label_key(tag), tag) for tag in sentence.tags]
+        sentence.tags[:] = [spelling.get(label_key(tag), tag) for tag in sentence.tags]
     return text.tag(ask, name, chosen(sentences))
 
 
 def _check_overlap(path: Path, found: set[str], spelling: dict[str, str]) -> None:
-    if not any(labelled.label_key(label) in spelling for label in found):
+    if not any(label_key(label) in spelling for label in found):
         theirs, ours = ", ".join(sorted(found)[:5]), ", ".join(list(spelling.values())[:5])
         raise SetupError(f"the labels in {path} ({theirs}) are not the model's ({ours})")

@@ -4,6 +4,6 @@ from ranvier_training.trainers.regress_rows import RegressRows
 
 RECIPE = RegressRows(
     "Estimates a number from a row of a table: a feed-forward network",
-    MLPOptions(hidden=(64, 32)),
-    Schedule(epochs=30, batch_size=32),
+    MLPOptions(hidden=(128,), dropout=0.3),
+    Schedule(epochs=20, batch_size=32, weight_decay=0.3),
 )

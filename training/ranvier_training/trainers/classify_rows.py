@@ -17,11 +17,9 @@ from ranvier_training.networks.mlp import MLPOptions
 from ranvier_training.networks.perceptron import PerceptronOptions
 from ranvier_training.trainers import row_data
 from ranvier_training.trainers.classifier import fit_classifier
-from ranvier_training.trainers.row_data import Standardise
+from ranvier_training.trainers.row_data import LEAST_EPOCH, Standardise
 from ranvier_training.trainers.trained import Probabilities, Trained, fit_temperature
-from ranvier_training.weights import start_from
-
-LEAST_EPOCH = 1000  # rows
+from ranvier_training.weights import earlier_manifest, start_from
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,9 @@ class ClassifyRows:
     def for_run(self, run: Run) -> Self:
         if run.data is None and isinstance(self.network, MLPOptions):
             raise SetupError("this recipe has no data of its own; give a table with a column of labels with --data")
+        hidden = earlier_manifest(run.start_from).options.get("network", {}).get("hidden")
+        if hidden and isinstance(self.network, MLPOptions):
+            return replace(self, network=replace(self.network, hidden=tuple(hidden)))
         return replace(self, description="Labels a row of a table") if run.data else self
 
     def train(self, run: Run) -> Trained:
@@ -42,7 +43,9 @@ class ClassifyRows:
         else:
             rows = Rows(iris.read(run.seed)[0], iris.FEATURES, "species")
         labels = labelled.labels_of(rows.examples)
-        train_rows, held_out_rows = map(labelled.balanced, labelled.split(rows.examples))
+        parts = labelled.split(rows.examples)
+        train_rows, held_out_rows = map(labelled.balanced, parts)
+        schedule, keep_best = row_data.steady(self.schedule, parts[1]) if run.data else (self.schedule, True)
         train, held_out = (
             as_batch(x, rows.features, labels) for x in (repeated(train_rows, LEAST_EPOCH), held_out_rows)
         )
@@ -53,7 +56,9 @@ class ClassifyRows:
         start_from(network, run.start_from, labels)
         learned, checked = ((standardise(inputs), targets) for inputs, targets in (train, held_out))
         checkpoint = run.checkpoint(self, rows.features, rows.label) if run.data else run.checkpoint(self)
-        fit_classifier(layers.to(run.device), learned, checked, self.schedule, run, checkpoint, loss=self.loss)
+        fit_classifier(
+            layers.to(run.device), learned, checked, schedule, run, checkpoint, loss=self.loss, keep_best=keep_best
+        )
         manifest = Manifest(
             format=1,
             task="classify-rows",

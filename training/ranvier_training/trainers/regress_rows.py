@@ -13,8 +13,7 @@ from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit, in_batches, predict, repeated
 from ranvier_training.networks.mlp import MLPOptions
 from ranvier_training.trainers import row_data
-from ranvier_training.trainers.classify_rows import LEAST_EPOCH
-from ranvier_training.trainers.row_data import Standardise
+from ranvier_training.trainers.row_data import LEAST_EPOCH, Standardise
 from ranvier_training.trainers.trained import Serving, Trained
 from ranvier_training.weights import start_from
 
@@ -46,14 +45,16 @@ class RegressRows:
         network = nn.Sequential(standardise, layers, restore)
         start_from(network, run.start_from)
         learned, checked = ((standardise(x), (y - restore.mean) / restore.spread) for x, y in (train, held_out))
+        schedule, keep_best = row_data.steady(self.schedule, held_out_rows)
         fit(
             layers.to(run.device),
             GradientDescent(layers, nn.functional.mse_loss, self.schedule),
             lambda: in_batches(learned, self.schedule.batch_size, shuffle=self.schedule.shuffle),
             lambda: 1 - nn.functional.mse_loss(predict(layers, checked[:1])[0], checked[1]).item(),  # about R²
-            self.schedule,
+            schedule,
             run,
             run.checkpoint(self, rows.features, rows.label),
+            keep_best=keep_best,
         )
         source = labelled.source_of(run.data)
         manifest = Manifest(

@@ -1,6 +1,7 @@
 """Rows as tensors, and the part of the graph that makes the same tensors of what callers send."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,11 +15,13 @@ from ranvier_training.datasets import tables
 from ranvier_training.datasets.features import Earlier, Feature
 from ranvier_training.datasets.labelled import Labelled
 from ranvier_training.datasets.tables import Rows
-from ranvier_training.fit import Run
+from ranvier_training.fit import Run, Schedule
 from ranvier_training.trainers.trained import Front
 from ranvier_training.weights import earlier_manifest
 
 INPUT = "rows"
+LEAST_EPOCH = 1000  # rows
+FEWEST_TO_CHOOSE_BY = 300  # held-out rows; on fewer, the best epoch is only the luckiest, so the last is kept
 
 
 class Standardise(nn.Module):
@@ -51,6 +54,12 @@ def own_rows(run: Run, *, is_number: bool) -> Rows:
     assert run.data
     earlier = Earlier.of(earlier_manifest(run.predecessor), earlier_manifest(run.start_from))
     return tables.read_rows(run.data, run.data_options, earlier, is_number=is_number)
+
+
+def steady(schedule: Schedule, held_out: Sized) -> tuple[Schedule, bool]:
+    """The schedule to follow, and whether to keep the best epoch."""
+    can_choose = len(held_out) >= FEWEST_TO_CHOOSE_BY
+    return schedule if can_choose else replace(schedule, patience=schedule.epochs), can_choose
 
 
 def as_tensor(examples: Sequence[Labelled], features: Sequence[Feature]) -> Tensor:

@@ -40,6 +40,8 @@ def readings(cell: str) -> dict[Mark, float]:
     scale = 100 if plain.endswith("%") else 1
     if (plain := plain.removesuffix("%").rstrip()).startswith("(") and plain.endswith(")"):  # as accountants write
         plain = f"-{plain[1:-1]}"
+    elif plain.endswith("-"):  # as SAP writes
+        plain = f"-{plain[:-1]}"
     return {
         mark: float(re.sub(rf"[^-+\deE{mark}]", "", plain).replace(",", ".")) / scale
         for mark, form in _FORMS.items()
@@ -78,6 +80,17 @@ def name_key(name: str) -> str:
     """Names are one if they differ only in case, spacing and punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\W_]", "", folded) or folded.strip()
+
+
+def label_key(label: str) -> str:
+    """Labels and categories are one if they differ only in case, spacing, character width or a closing full stop."""
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return key.removesuffix(".") if key[-2:-1].isalpha() else key
+
+
+def repeats(cells: Sequence[str]) -> bool:
+    """As classes and categories do."""
+    return 2 * len(set(cells)) <= len(cells)
 
 
 def places_of(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:

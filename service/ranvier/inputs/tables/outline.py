@@ -76,6 +76,8 @@ class Outline:
         return [row[place] for place in self._numeric if place < len(row) and not is_missing(row[place])]
 
     def _is_units(self, row: Sequence[str]) -> bool:
+        if not "".join(row).strip("-–—=: "):  # none has a unit, or it is a line under the header
+            return True
         units = self._over_numbers(row)
         rest = [cell for place, cell in enumerate(row) if place not in self._numeric and not is_missing(cell)]
         return bool(units) and all(map(is_word, units)) and (len(units) > 1 or all(map(_UNIT.fullmatch, rest)))

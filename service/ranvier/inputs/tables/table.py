@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from ranvier.errors import BadInput
 from ranvier.inputs.decoding import text_stream
 from ranvier.inputs.folders import FileOptions
-from ranvier.inputs.tables.cells import Mark, as_number, is_word, marks_shown, place_of
+from ranvier.inputs.tables.cells import Mark, as_number, is_word, marks_shown, name_key, place_of, repeats
 from ranvier.inputs.tables.delimited import Row, delimited_rows
 from ranvier.inputs.tables.outline import MOST_FOOTERS, Outline
 from ranvier.inputs.tables.workbook import workbook_rows
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 TEXT_NAMES = ("text", "sentence", "review", "message", "content", "body", "comment", "description", "tweet")
+LABEL_NAMES = ("label", "labels", "target", "class", "y")
 OUTLINE_ROWS = 120
 MOST_COLUMNS = 16_384  # as in Excel
 WORKBOOK_START, _OLD_WORKBOOK = b"PK\3\4", b"\xd0\xcf\x11\xe0"
@@ -77,11 +78,18 @@ class Table:
         for usual in TEXT_NAMES:
             if (place := place_of(usual, self.header)) is not None and place not in besides:
                 return place
-        places = [place for place in range(len(self.columns)) if place not in besides and self.has_words(place)]
+        places = [place for place in range(len(self.columns)) if place not in besides and self._may_be_texts(place)]
         lengths = sorted((-sum(map(len, self.columns[place])), place) for place in places)
         if len(lengths) == 1 or (lengths and lengths[0][0] < 1.5 * lengths[1][0]):
             return lengths[0][1]
         raise BadInput(f"cannot tell which column holds the texts; name it with --text-column ({self.listing()})")
+
+    def _may_be_texts(self, place: int) -> bool:
+        cells = self.columns[place][:OUTLINE_ROWS]
+        are_classes = repeats(cells) and not any(" " in cell.strip() for cell in cells)
+        return self.has_words(place) and not (
+            are_classes or (self.header and name_key(self.header[place]) in LABEL_NAMES)
+        )
 
     def _decimal_mark(self, cells: Sequence[str], *, has_commas: bool) -> Mark | None:
         """The column settles it if it can, then the table, and then its separator."""

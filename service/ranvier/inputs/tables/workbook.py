@@ -5,6 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any
 
 from ranvier.errors import BadInput, RanvierError, TooLarge
@@ -12,6 +13,7 @@ from ranvier.inputs.tables.delimited import Row
 
 MOST_UNPACKED_BYTES = 4 << 30
 MOST_SHARED_BYTES = 256 << 20  # of any part but a sheet, since those are held in memory
+TELLING_ROWS = 100  # that show whether a sheet holds a table
 
 
 class Typed(str):
@@ -52,11 +54,18 @@ def _sheet(sheets: list[Any], name: str | None) -> Any:
     if name:
         chosen = [each for each in sheets if each.title.casefold() == name.casefold()]
     else:
-        shown = (each for each in sheets if each.sheet_state == "visible")
-        chosen = [each for each in shown if any(any(row) for row in each.iter_rows(values_only=True))] or sheets[:1]
+        widths = {each: _widest_row(each) for each in sheets if each.sheet_state == "visible"}
+        least = max(1, min(2, max(widths.values(), default=0)))  # beside a table, a sheet of one column is notes
+        chosen = [each for each, width in widths.items() if width >= least] or sheets[:1]
     if len(chosen) != 1:
         raise BadInput(f"choose a sheet with --sheet: {', '.join(repr(each.title) for each in chosen or sheets)}")
     return chosen[0]
+
+
+def _widest_row(sheet: Any) -> int:
+    sheet.reset_dimensions()
+    rows = islice(sheet.iter_rows(values_only=True), TELLING_ROWS)
+    return max((sum(cell is not None for cell in row) for row in rows), default=0)
 
 
 def _as_text(cell: Any) -> str:

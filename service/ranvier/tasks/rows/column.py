@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from ranvier.errors import BadInput, RanvierError, attempt
-from ranvier.inputs.tables.cells import UNREADABLE, is_missing, why_no_number
+from ranvier.inputs.tables.cells import UNREADABLE, is_missing, label_key, why_no_number
 from ranvier.inputs.tables.table import Table
 from ranvier.runtime.signature import Array, kind_of
 
@@ -33,7 +33,7 @@ class Column:
         self.name, self.kind, self.categories, self.is_closed = name, kind_of(dtype), categories, is_closed
         self.takes_missing = takes_missing and self.kind == "f"
         self.least, self.most = _range(dtype)
-        self._spellings: dict[Any, Any] = {str(each).strip().casefold(): each for each in categories}
+        self._spellings: dict[Any, Any] = {label_key(str(each)): each for each in categories}
         self._spellings |= {each: each for each in categories}
 
     @property
@@ -90,7 +90,7 @@ class Column:
         if given is None:
             return next((each for each in _MISSING_CATEGORIES if each in self.categories), "")
         if isinstance(given, str):
-            return str(self._spellings.get(given) or self._spellings.get(given.strip().casefold(), given))
+            return str(self._spellings.get(given) or self._spellings.get(label_key(given), given))
         if isinstance(given, int) and str(given) in self.categories:  # as pandas reads a column of codes
             return str(given)
         raise self._fault(f"is {_shown(given)}; expected a string")
