@@ -1,6 +1,6 @@
 # docker build -t ranvier .                       the CPU image
 # docker build -t ranvier:cuda --target cuda .    CUDA and cuDNN come as wheels, so the host needs only a driver
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.14-slim-trixie
 
 FROM ${BASE} AS source
 RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends binutils >/dev/null

@@ -1,7 +1,7 @@
-PYTHON ?= python3
 DEVICE ?= cpu
 BIN := $(CURDIR)/.venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
+UV := $(CURDIR)/.venv-installer/bin/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 export PATH := $(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE  # many images set it, and the tests start Python hundreds of times
 
@@ -43,28 +43,32 @@ protocol: .venv/developing
 docs: .venv/developing
 	$(BIN)/python -m ranvier_training.model_table > docs/models.md
 
-# KServe's client and perf_analyzer, for the tests. They pin libraries that clash with ours.
+# KServe's client and perf_analyzer, for the tests. The first pins libraries that clash with ours; the second is
+# a program in an older tritonclient's wheel.
 clients: .venv/developing
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-clients
-	$(BIN)/uv pip install --quiet --python .venv-clients/bin/python kserve==0.21.0 tritonclient==2.51.0 nvidia-cuda-runtime-cu12
+	$(BIN)/uv pip install --quiet --python .venv-clients/bin/python kserve==0.21.0 nvidia-cuda-runtime-cu12
+	$(BIN)/uv pip install --quiet --python .venv-clients/bin/python --no-deps tritonclient==2.51.0
 
-# Pins what is installed now.
+# Pins what is installed now, but for NVIDIA's libraries: PyTorch and ONNX Runtime each choose their own.
 constraints:
-	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable | grep -vE '^(nvidia-(cu|n)|cuda-|triton==)' > constraints.txt
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+$(UV):
+	python3 -m venv .venv-installer
+	.venv-installer/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+# uv finds the Python that .python-version names, or fetches it.
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet .venv
 
 # The two ONNX Runtime builds overwrite each other's files, so only one may be installed.
-.venv/serving-%: pyproject.toml constraints.txt | $(BIN)/uv
-	test ! -e .venv/serving-$(if $(filter cuda,$*),cpu,cuda) || $(BIN)/uv pip uninstall --python $(BIN)/python onnxruntime onnxruntime-gpu
+.venv/serving-%: pyproject.toml constraints.txt | $(BIN)/python
+	test ! -e .venv/serving-$(if $(filter cuda,$*),cpu,cuda) || $(UV) pip uninstall --python $(BIN)/python onnxruntime onnxruntime-gpu
 	$(INSTALL) $(addprefix --constraint=,$(wildcard constraints-$*.txt)) --editable ".[$*]"
 	rm -f .venv/serving-*
 	touch $@
 
-# PyTorch comes through pip, which follows a machine's own settings for where to find its CPU build.
 .venv/developing: .venv/serving-$(DEVICE)
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt torch
 	$(INSTALL) --editable ".[$(DEVICE),train,dev]"
 	touch $@

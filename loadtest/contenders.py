@@ -6,12 +6,11 @@ import json
 import math
 import shutil
 import subprocess
-import sysconfig
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import psutil
 
@@ -28,9 +27,7 @@ KEY = "benchmark-key"
 PEERS = Path(__file__).with_name("peers")
 
 
-Paths: TypeAlias = dict[
-    tuple[str, str], Sequence[str]
-]  # by model and form; where there are several, the fastest counts
+type Paths = dict[tuple[str, str], Sequence[str]]  # by model and form; where there are several, the fastest counts
 
 
 @dataclass
@@ -135,7 +132,7 @@ def start_peer(peer: str, device: str) -> Contender:
         "MODELS": json.dumps(
             {m: str(model_file(m)) for m in (INT8_MLP.name, FLOAT_MLP.name, COLUMNS.name, CHURN, "digits-cnn")}
         ),
-        "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),  # Triton's backend loads libpython
+        "LD_LIBRARY_PATH": (programs / "python").resolve().parents[1] / "lib",  # Triton's backend loads libpython
     }
 
     def start() -> Process:
@@ -147,7 +144,7 @@ def start_peer(peer: str, device: str) -> Contender:
 class Library:
     """A peer that is no server. It runs in a process of its own, and times its own work."""
 
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
         self._process = process
 
     def ask(self, inputs: Sequence[Any], **options: object) -> Any:

@@ -26,7 +26,7 @@ class Request(NamedTuple):
         lines = [f"POST {self.path} HTTP/1.1", "Host: 127.0.0.1", f"Content-Length: {len(self.body)}"]
         return "\r\n".join([*lines, *map(": ".join, self.headers), "", ""]).encode() + self.body
 
-    def proxied(self, number: int) -> "Request":
+    def proxied(self, number: int) -> Request:
         """As a load balancer passes it on: with its own address, request id and trace. All are of one length."""
         address = ".".join(str(100 + number // 100**place % 100) for place in (2, 1, 0))
         added = {

@@ -18,13 +18,14 @@ PACKAGES = {
     "rapidocr": ["rapidocr==3.10.1"],
 }
 _LIBRARIES = {"spacy": PACKAGES["spacy"], "gensim": ["gensim==4.4.0"]}  # these run no ONNX model
+_PYTHONS = {"mlserver": ">=3.11,<3.13", "triton": ">=3.11,<3.13", "gensim": ">=3.11,<3.14"}  # they have no newer build
 
 
 def programs_of(peer: str, device: str = "cpu") -> Path:
     """The environment's `bin`, installed on first use."""
     runtime = "onnxruntime-gpu" if device == "cuda" else "onnxruntime"
     packages = _LIBRARIES.get(peer) or [*PACKAGES[peer], f"{runtime}=={version(runtime)}", "orjson"]
-    return _installed(FOLDER / f"{peer}-{device}", packages)
+    return _installed(FOLDER / f"{peer}-{device}", packages, _PYTHONS.get(peer))
 
 
 def programs_at(commit: str, device: str) -> Path:
@@ -33,10 +34,11 @@ def programs_at(commit: str, device: str) -> Path:
     return _installed(FOLDER / f"ranvier-{commit}-{device}", packages)
 
 
-def _installed(folder: Path, packages: list[str]) -> Path:
+def _installed(folder: Path, packages: list[str], older_python: str | None = None) -> Path:
     python, record = folder / "bin" / "python", folder / "installed.txt"
     if not record.exists() or record.read_text() != "\n".join(packages):
-        subprocess.run([TOOLS / "uv", "venv", "--quiet", "--clear", "--python", TOOLS / "python", folder], check=True)
+        wanted = older_python or TOOLS / "python"
+        subprocess.run([TOOLS / "uv", "venv", "--quiet", "--clear", "--python", wanted, folder], check=True)
         subprocess.run(
             [TOOLS / "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages], check=True
         )

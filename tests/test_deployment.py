@@ -170,11 +170,10 @@ def test_it_serves_and_predicts_in_macos_s_way(tmp_path):
 
 
 @pytest.mark.parametrize("platform", ["x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "aarch64-apple-darwin"])
-@pytest.mark.parametrize("python", ["3.11", "3.14"])
-def test_every_pinned_package_has_a_wheel(need, platform, python):
+def test_every_pinned_package_has_a_wheel(need, platform):
     need(IS_ALL_REQUIRED, "REQUIRE_EVERYTHING, as it asks the package index")
     command = [TOOLS / "uv", "pip", "compile", "pyproject.toml", "--extra", "cpu", "--constraint", "constraints.txt"]
-    target = ["--python-platform", platform, "--python-version", python, "--only-binary", ":all:"]
+    target = ["--python-platform", platform, "--only-binary", ":all:"]
     assert "onnxruntime==" in run(*command, *target, cwd=ROOT, env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"})
 
 

@@ -15,7 +15,7 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-def load(model: "str | os.PathLike[str]", version: str | None = None) -> "Predictor":
+def load(model: str | os.PathLike[str], version: str | None = None) -> Predictor:
     """A model to run in this process, given its name, its folder or its .onnx file."""
     from ranvier.predictor import Predictor  # importing the package stays quick
 

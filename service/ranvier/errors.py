@@ -1,12 +1,10 @@
 """The kinds of failure that a caller can see. Each transport maps them to its own statuses."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
-
-Value = TypeVar("Value")
 
 
 class RanvierError(Exception):
@@ -82,7 +80,7 @@ def printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def attempt(read: Callable[..., Value], *arguments: Any) -> Value | RanvierError:
+def attempt[Value](read: Callable[..., Value], *arguments: Any) -> Value | RanvierError:
     """The result of reading one input among many, or the error in its place."""
     try:
         return read(*arguments)
@@ -90,7 +88,7 @@ def attempt(read: Callable[..., Value], *arguments: Any) -> Value | RanvierError
         return type(error)(str(error))  # without the traceback, which holds the input
 
 
-def describe(error: "ValidationError") -> str:
+def describe(error: ValidationError) -> str:
     """Pydantic's first complaint, in one line and without the value, which may be secret or huge."""
     first = error.errors(include_input=False)[0]
     place = ".".join(map(str, first["loc"]))[:200]

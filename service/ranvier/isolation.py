@@ -10,15 +10,13 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic, sleep
-from typing import Any, TypeVar
+from typing import Any
 
 import ranvier
 from ranvier.errors import SetupError
 
 ORPHAN_POLL_SECONDS = 0.2
 _HOME = os.path.dirname(ranvier.__path__[0])
-
-Value = TypeVar("Value")
 
 
 class Isolator:
@@ -31,7 +29,7 @@ class Isolator:
         self._busy: set[subprocess.Popen[bytes]] = set()
         self._is_closed, self._last_used = False, 0.0
 
-    def call(self, seconds: float, function: Callable[..., Value], *arguments: Any) -> Value:
+    def call[Value](self, seconds: float, function: Callable[..., Value], *arguments: Any) -> Value:
         """Raises SetupError if the function raises, crashes or takes longer than that."""
         process = self._take()
         assert process.stdin
@@ -42,7 +40,7 @@ class Isolator:
             pickle.dump((seconds, function, arguments), process.stdin)
             process.stdin.flush()
             result: Value | SetupError = pickle.load(process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             raise SetupError(f"{self._work} {_cause(_end(process), seconds)}") from None
         finally:
             self._busy.discard(process)
@@ -64,7 +62,7 @@ class Isolator:
             process.kill()
         self.rest()
 
-    def _take(self) -> "subprocess.Popen[bytes]":
+    def _take(self) -> subprocess.Popen[bytes]:
         try:
             process = self._idle.pop()
         except IndexError:
@@ -76,7 +74,7 @@ class Isolator:
         return process
 
 
-def _end(process: "subprocess.Popen[bytes]") -> int:
+def _end(process: subprocess.Popen[bytes]) -> int:
     """Its exit code, which for a process that has already died tells why."""
     process.kill()
     with suppress(OSError), process:

@@ -1,7 +1,7 @@
 """`manifest.json`: what a model is for and where it came from. Training writes it and serving reads it."""
 
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -55,10 +55,7 @@ class Manifest(Record):
     samples: list[Sample] = []
 
 
-AnyRecord = TypeVar("AnyRecord", bound=Record)
-
-
-def read_record(kind: type[AnyRecord], path: Path) -> AnyRecord | None:
+def read_record[AnyRecord: Record](kind: type[AnyRecord], path: Path) -> AnyRecord | None:
     """The JSON file as `kind`, or None where there is no such file."""
     try:
         return kind.model_validate_json(read_text(path))

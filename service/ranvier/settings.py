@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -20,8 +20,8 @@ from ranvier.errors import SetupError, describe
 from ranvier.system import nvidia_devices
 
 MIB = 1 << 20
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-Port: TypeAlias = Annotated[int, Field(ge=1, le=65535)]
+type Device = Literal["auto", "cpu", "cuda"]
+type Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 def _split_on_commas(value: object) -> object:

@@ -138,7 +138,7 @@ def study(
 
 def _data_options(
     label: str | None, ignore: list[str] | None, text_column: str | None, sheet: str | None, encoding: str | None
-) -> "DataOptions":
+) -> DataOptions:
     from ranvier.inputs.folders import FileOptions
     from ranvier_training.datasets.labelled import DataOptions
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -16,8 +16,7 @@ from tqdm import tqdm
 from ranvier.errors import SetupError
 from ranvier_training.datasets.labelled import DataOptions
 
-Batch: TypeAlias = tuple[Tensor, Tensor]  # inputs, targets
-Item = TypeVar("Item")
+type Batch = tuple[Tensor, Tensor]  # inputs, targets
 
 
 @dataclass(frozen=True)
@@ -142,11 +141,11 @@ def in_batches(examples: Batch, size: int, *, shuffle: bool = False) -> list[Bat
     return [(inputs[indices], targets[indices]) for indices in torch.split(order, size)]
 
 
-def repeated(items: Sequence[Item], least: int) -> list[Item]:
+def repeated[Item](items: Sequence[Item], least: int) -> list[Item]:
     """A small data set several times over, so that an epoch has enough steps to learn in."""
     return list(items) * math.ceil(least / len(items))
 
 
-def shuffled(items: Sequence[Item]) -> list[Item]:
+def shuffled[Item](items: Sequence[Item]) -> list[Item]:
     """In an order drawn from PyTorch's generator, which `fit` seeds."""
     return [items[index] for index in torch.randperm(len(items)).tolist()]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,8 +22,8 @@ from ranvier.files import write_atomically
 from ranvier_training import studies
 from ranvier_training.fit import Run
 
-Measures: TypeAlias = dict[str, Any]  # a number is a column of the table; anything else is for the plot
-Results: TypeAlias = dict[str, list[Measures]]  # by arm, one for each seed
+type Measures = dict[str, Any]  # a number is a column of the table; anything else is for the plot
+type Results = dict[str, list[Measures]]  # by arm, one for each seed
 
 
 @dataclass(frozen=True)

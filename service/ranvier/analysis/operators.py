@@ -6,13 +6,13 @@ such as an axis or a scale, must be the same for every caller.
 
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-Trace: TypeAlias = Mapping[str, NDArray[Any]]  # every tensor of one run
+type Trace = Mapping[str, NDArray[Any]]  # every tensor of one run
 
 ALL = range(1 << 16)
 TO_THE_END = 2**31 - 1  # exporters write this, or more, for a slice with no end
@@ -38,7 +38,7 @@ class Step:
         return self.trace[given].ravel().tolist() if given else default
 
 
-Across: TypeAlias = Callable[[Step, int], Iterable[int]]  # of the input at that place; they may count from the end
+type Across = Callable[[Step, int], Iterable[int]]  # of the input at that place; they may count from the end
 
 
 def _none(step: Step, place: int) -> Iterable[int]:

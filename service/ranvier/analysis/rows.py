@@ -7,7 +7,7 @@ each operator is known to do along its axes. Runs at a few batch sizes only supp
 import math
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -16,7 +16,7 @@ from ranvier.analysis.counts import ARITHMETIC, Doubt, holds_count
 from ranvier.analysis.graphs import all_nodes, names_read_inside, subgraphs
 from ranvier.analysis.operators import Step, Trace, operator_of
 
-Tracer: TypeAlias = Callable[[onnx.GraphProto, Trace], Trace]  # runs a loop's body on those inputs
+type Tracer = Callable[[onnx.GraphProto, Trace], Trace]  # runs a loop's body on those inputs
 
 _RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 _KEEP_NUMBERING = (*_RESHAPES, "Add", "Cast", "Concat", "Expand", "Identity", "Mul", "Transpose")

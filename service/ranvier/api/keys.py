@@ -3,14 +3,14 @@
 import hashlib
 import hmac
 from collections.abc import Callable, Iterable
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from ranvier.errors import SetupError, Unauthorised
 from ranvier.files import read_text
 from ranvier.settings import Settings
 
-Access: TypeAlias = Literal["open", "key", "admin"]
-Guard: TypeAlias = Callable[[bytes], None]  # takes the Authorization header
+type Access = Literal["open", "key", "admin"]
+type Guard = Callable[[bytes], None]  # takes the Authorization header
 
 
 class Keys:

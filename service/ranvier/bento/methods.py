@@ -8,7 +8,7 @@ from functools import reduce
 from http import HTTPStatus
 from inspect import Parameter, Signature
 from types import UnionType
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import bentoml
 import msgspec
@@ -19,10 +19,8 @@ from ranvier.errors import RanvierError
 from ranvier.tasks import TASKS
 from ranvier.tasks.base import Task
 
-Service = TypeVar("Service", bound=type)
 
-
-def with_task_methods(service: Service) -> Service:
+def with_task_methods[Service: type](service: Service) -> Service:
     for task in TASKS:
         setattr(service, task.method(), bentoml.api(_method_for(task)))
     return service

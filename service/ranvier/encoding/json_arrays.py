@@ -38,18 +38,18 @@ def read_array(text: bytes, dtype: np.dtype[Any], *, may_be_null: bool = True) -
             if len(text) <= _PIECE_BYTES:
                 return _read_numbers(_per_thread.parser.parse(text), dtype)
             return np.concatenate([_read_numbers(_per_thread.parser.parse(piece), dtype) for piece in _in_pieces(text)])
-        except (AttributeError, TypeError, ValueError, RuntimeError):
+        except AttributeError, TypeError, ValueError, RuntimeError:
             pass  # it holds something besides numbers, which is converted or named below
     try:
         values: Any = simdjson.Parser().parse(text)
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         raise BadInput("the array holds a number that is out of range, or a string that is not UTF-8") from None
     if not isinstance(values, simdjson.Array):
         raise BadInput("expected an array")
     shape = _shape_of(values, MOST_DIMENSIONS)
     try:
         array = _read_numbers(values, dtype)
-    except (KeyError, TypeError, ValueError, RuntimeError):
+    except KeyError, TypeError, ValueError, RuntimeError:
         array = _read_one_by_one(values, len(shape), dtype, may_be_null)
     if array.size != math.prod(shape):
         raise BadInput("the array's rows differ in length or depth")
@@ -60,7 +60,7 @@ def read_flat_lists(texts: Sequence[msgspec.Raw], lengths: list[int], dtype: np.
     """Many short arrays end to end, in one call. None unless each is flat, of its length, and holds no `null`."""
     try:
         lists = _FLAT_LISTS[kind_of(dtype)].decode(b"[%b]" % b",".join(texts))
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None
     if list(map(len, lists)) != lengths:
         return None
@@ -74,7 +74,7 @@ def narrow(array: Array, dtype: np.dtype[Any]) -> Array:
         narrowed = array.astype(dtype, copy=False)
         if narrowed is array or kind_of(dtype) not in "iu" or np.array_equal(narrowed, array):
             return narrowed
-    except (FloatingPointError, OverflowError):
+    except FloatingPointError, OverflowError:
         pass
     raise BadInput(f"a number is out of range for {DATATYPES[dtype]}")
 

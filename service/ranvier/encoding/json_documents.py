@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,8 +11,6 @@ import orjson
 
 from ranvier.errors import BadInput, TooLarge
 from ranvier.runtime.signature import DTYPES, Array
-
-Value = TypeVar("Value")
 
 _SPARE_VALUES = 1000  # that a request may have besides its numbers
 _BYTES_AT_ONCE, _ITEMS_AT_ONCE, _NUMBERS_AT_ONCE = 1 << 20, 128, 50_000  # each holds the GIL for a millisecond or so
@@ -23,7 +21,7 @@ _WITH_ARRAYS = orjson.OPT_SERIALIZE_NUMPY
 ANY_DOCUMENT = msgspec.json.Decoder(msgspec.Raw)  # checks the syntax alone
 
 
-def decode(decoder: msgspec.json.Decoder[Value], text: bytes | msgspec.Raw) -> Value:
+def decode[Value](decoder: msgspec.json.Decoder[Value], text: bytes | msgspec.Raw) -> Value:
     try:
         return decoder.decode(text)
     except msgspec.ValidationError as error:

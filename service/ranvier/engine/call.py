@@ -33,7 +33,7 @@ class Call(Struct, kw_only=True, eq=False, gc=False):
 
     is_request: ClassVar[bool] = True  # as opposed to work of our own, which stays out of the metrics and logs
 
-    tracker: "CallTracker"
+    tracker: CallTracker
     request_id: bytes = b""
     started: float = field(default_factory=monotonic)
     timeout: float = math.inf  # the caller's own, in seconds
@@ -49,10 +49,10 @@ class Call(Struct, kw_only=True, eq=False, gc=False):
     request: Any = None  # the body decoded, where it has to be to learn the model
     served: Served | None = None
 
-    def send(self, body: bytes, group: "Group") -> None:
+    def send(self, body: bytes, group: Group) -> None:
         raise NotImplementedError
 
-    def send_error(self, error: RanvierError, group: "Group") -> None:
+    def send_error(self, error: RanvierError, group: Group) -> None:
         raise NotImplementedError
 
     def status_of(self, error: RanvierError) -> int | str:

@@ -2,7 +2,6 @@
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 
@@ -11,10 +10,8 @@ from ranvier.errors import BadInput, NotFound, Unavailable
 from ranvier.runtime.deployment import Deployment
 from ranvier.runtime.repository import Repository
 
-AnyCall = TypeVar("AnyCall")
 
-
-class Share(Struct, Generic[AnyCall]):
+class Share[AnyCall](Struct):
     """The calls that one version answers."""
 
     served: Served
@@ -58,7 +55,9 @@ class Catalogue:
             raise Unavailable(f"model '{name}' is not ready: {reason}")
         raise NotFound(f"model '{name}' has no version '{version!s:.20}'; it serves {', '.join(deployment.versions)}")
 
-    def route(self, name: str, version: str | None, task: str | None, calls: list[AnyCall]) -> list[Share[AnyCall]]:
+    def route[AnyCall](
+        self, name: str, version: str | None, task: str | None, calls: list[AnyCall]
+    ) -> list[Share[AnyCall]]:
         """Shares the calls out among the versions that take traffic, or gives them all to the one that they name."""
         deployment = self.deployment(name)
         live, shadow = deployment.live_versions, deployment.shadow
@@ -73,7 +72,7 @@ class Catalogue:
                 shares += [Share(live[index], own[index], live[0], live[index])] if own[index] else []
         return [self._able_to(task, share, is_named=bool(version)) for share in shares] if task else shares
 
-    def _able_to(self, task: str, share: Share[AnyCall], *, is_named: bool) -> Share[AnyCall]:
+    def _able_to[AnyCall](self, task: str, share: Share[AnyCall], *, is_named: bool) -> Share[AnyCall]:
         """A bare model.onnx that is added as a new version must not take the task's route away."""
         name, tasks = share.served.model.name, share.served.tasks
         if task in tasks:

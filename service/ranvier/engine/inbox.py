@@ -1,16 +1,12 @@
 """Gathers the requests of one turn of the loop by target."""
 
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
 
 from ranvier.engine.call import Call, Group
 from ranvier.runtime.turn import Turn
 
-Target = TypeVar("Target", bound=Hashable)
-AnyCall = TypeVar("AnyCall", bound=Call)
 
-
-class Inbox(Generic[Target, AnyCall]):
+class Inbox[Target: Hashable, AnyCall: Call]:
     def __init__(self, turn: Turn, serve: Callable[[Target, list[AnyCall]], None]) -> None:
         self._turn, self._serve = turn, serve
         self._groups: dict[Target, list[AnyCall]] = {}

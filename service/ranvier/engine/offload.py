@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 from ranvier.engine.call import Call, Group
 from ranvier.engine.work import Reject
@@ -19,15 +19,12 @@ from ranvier.runtime.cost_model import INLINE_SECONDS
 QUICK_SECONDS = 0.0015  # for one call
 LONG_SECONDS = 0.05
 
-Value = TypeVar("Value")
-AnyCall = TypeVar("AnyCall", bound=Call)
-
 
 class Offloader:
     def __init__(self) -> None:
         self._middling, self._long = _Queue(room=256), _Queue(room=32)
 
-    def run(
+    def run[Value](
         self,
         seconds: float,
         group: Group,
@@ -48,7 +45,7 @@ class Offloader:
         except Exception as error:
             group.fail(error)
 
-    def read(
+    def read[AnyCall: Call, Value](
         self,
         calls: list[AnyCall],
         seconds_for: Callable[[AnyCall], float],

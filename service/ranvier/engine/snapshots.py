@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
-from typing import Any, TypeAlias
+from typing import Any
 
 import orjson
 import psutil
 
 from ranvier.files import write_atomically
 
-Note: TypeAlias = dict[str, Any]
+type Note = dict[str, Any]
 
 _RETRIES = "retries.json"
 

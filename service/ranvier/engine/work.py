@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from ranvier.engine.call import Call
 from ranvier.engine.served import Served
 from ranvier.runtime.signature import Array, Tensors
 
-Reject: TypeAlias = Callable[[Call, Exception], None]
-Outputs: TypeAlias = list[list[Array]]  # of each batch
+type Reject = Callable[[Call, Exception], None]
+type Outputs = list[list[Array]]  # of each batch
 
 
 class Work(ABC):
@@ -32,11 +32,11 @@ class Work(ABC):
         """The body of each call's reply."""
 
     @abstractmethod
-    def halves(self) -> Sequence["Work"]:
+    def halves(self) -> Sequence[Work]:
         """The same work for the first and the second half of the calls."""
 
     @abstractmethod
-    def repeated_on(self, other: Served, comparisons: Sequence[Call], outputs: Outputs) -> "Work":
+    def repeated_on(self, other: Served, comparisons: Sequence[Call], outputs: Outputs) -> Work:
         """The same work for another version. It writes AGREED or DISAGREED, against the outputs that this one got."""
 
 

@@ -13,7 +13,7 @@ def as_text(content: bytes, encoding: str | None = None) -> str:
     try:
         text = content.decode(encoding := _encoding_of(content, encoding))
         text.encode()  # some encodings can spell half a surrogate pair, which no reply could hold
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise _undecodable(encoding) from None
     return text
 

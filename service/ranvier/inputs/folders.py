@@ -9,12 +9,12 @@ from functools import partial
 from io import BufferedReader, BytesIO
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple
 
 from ranvier.errors import BadInput, TooLarge
 from ranvier.inputs.decoding import text_stream
 
-Named: TypeAlias = tuple[str, Any]  # an input or its error, after the place where it was found
+type Named = tuple[str, Any]  # an input or its error, after the place where it was found
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".heif", ".pdf")
 TEXT_SUFFIXES = (".txt", ".text", ".md")

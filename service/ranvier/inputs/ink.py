@@ -1,13 +1,13 @@
 """Separates ink from paper, whichever is the lighter and however the paper is lit."""
 
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Gray: TypeAlias = NDArray[Any]  # (height, width) of uint8; OpenCV's stubs lose the element type
+type Gray = NDArray[Any]  # (height, width) of uint8; OpenCV's stubs lose the element type
 
 LEAST_CONTRAST = 12  # grey levels between ink and paper, below which the picture is blank
 THUMBNAIL_SIDE = 32  # up to here, one pixel is part of a stroke rather than noise

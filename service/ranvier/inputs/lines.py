@@ -57,7 +57,7 @@ class _Group:
         # Without dots and dashes, and without what runs on into another row.
         self.letters = [mark for mark in marks if 0.5 * self.height <= mark.height <= 2.2 * self.height]
 
-    def takes(self, other: "_Group | Mark", widest_gap: float) -> bool:
+    def takes(self, other: _Group | Mark, widest_gap: float) -> bool:
         """Adds it if it is level with the nearest of these marks, or is a small mark just above or below."""
         gap, slack = max(other.left - self.right, self.left - other.right), 0.3 * self.height
         if gap > widest_gap * self.height or other.top > self.bottom + slack or other.bottom < self.top - slack:

@@ -6,12 +6,10 @@ which keeps the time linear in the length of the text.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias, TypeVar
 
 import regex
 
-Span: TypeAlias = tuple[int, int]
-Item = TypeVar("Item")
+type Span = tuple[int, int]
 
 LONGEST_SEQUENCE = 120  # words that a network reads at once; at 4 subwords each they fit BERT's 512 positions
 
@@ -62,7 +60,7 @@ def words_of(text: str) -> list[str]:
     return [match[0] for match in _WORD.finditer(text)]
 
 
-def in_sequences(items: list[Item]) -> list[list[Item]]:
+def in_sequences[Item](items: list[Item]) -> list[list[Item]]:
     """In the fewest parts that a network can read, all of about one length."""
     size = math.ceil(len(items) / math.ceil(len(items) / LONGEST_SEQUENCE))
     return [items[start : start + size] for start in range(0, len(items), size)]

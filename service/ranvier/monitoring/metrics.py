@@ -6,9 +6,9 @@ A snapshot is nested dictionaries of numbers and lists, so those of several work
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-Snapshot: TypeAlias = dict[str, Any]
+type Snapshot = dict[str, Any]
 
 SECONDS = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
 ROWS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 1024)

@@ -4,7 +4,7 @@ import os
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from ranvier.errors import SetupError, printable
 from ranvier.manifest import read_record
@@ -19,12 +19,8 @@ class HasModel(Protocol):
     def model(self) -> Model: ...
 
 
-Served = TypeVar("Served", bound=HasModel)
-AnyCall = TypeVar("AnyCall")
-
-
 @dataclass(frozen=True)
-class Deployment(Generic[Served]):
+class Deployment[Served: HasModel]:
     """One model's loaded versions, and how its traffic is split between them."""
 
     source: Source
@@ -35,7 +31,7 @@ class Deployment(Generic[Served]):
     shares: Sequence[float] = ()
     shadow: Served | None = None
 
-    def share_out(self, calls: list[AnyCall]) -> list[list[AnyCall]]:
+    def share_out[AnyCall](self, calls: list[AnyCall]) -> list[list[AnyCall]]:
         """The calls of each live version, drawn at random."""
         own: list[list[AnyCall]] = [[] for _ in self.shares]
         for call, chosen in zip(calls, random.choices(own, self.shares, k=len(calls)), strict=True):
@@ -43,7 +39,7 @@ class Deployment(Generic[Served]):
         return own
 
 
-class Deployer(Generic[Served]):
+class Deployer[Served: HasModel]:
     """It remembers what failed, so that unchanged files are not tried again."""
 
     def __init__(self, name: str, keep: int, load: Callable[[ModelFiles], Served]) -> None:
@@ -119,7 +115,7 @@ def _reason(error: Exception) -> str:
     return printable(str(error) if isinstance(error, SetupError) else repr(error))
 
 
-def _route(
+def _route[Served: HasModel](
     source: Source, routing: Routing, versions: dict[str, Served], failures: dict[str, str]
 ) -> Deployment[Served]:
     """A share that names a version which is not loaded goes to the others."""

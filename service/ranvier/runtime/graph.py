@@ -27,7 +27,7 @@ def parse(content: bytes, folder: Path) -> onnx.ModelProto:
     try:
         model = onnx.load_model_from_string(content)
         _load_external_data(model, folder, LARGEST_MODEL - len(content))
-    except (SetupError, MemoryError):
+    except SetupError, MemoryError:
         raise
     except Exception as error:  # from protobuf or the file system
         raise SetupError(f"not a complete ONNX model: {error}") from None

@@ -51,7 +51,7 @@ def why_unmergeable(model: onnx.ModelProto, session: Session, probe: Probe) -> s
         return str(doubt)
     except RanvierError as error:
         return f"a trial batch failed: {error}"
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except AttributeError, LookupError, TypeError, ValueError:
         return "the graph has a form that the check does not know"
     return None
 

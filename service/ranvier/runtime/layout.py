@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 from ranvier.errors import SetupError
 
 ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which hides its graph; serve the .onnx file that it came from"
 
-Stamp: TypeAlias = tuple[tuple[str, int, int, int], ...]  # changes whenever any of the files does
+type Stamp = tuple[tuple[str, int, int, int], ...]  # changes whenever any of the files does
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Joins jobs into one run and splits the results, so that no answer depends on its neighbours."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ranvier.errors import BadInput, DeviceFault
 from ranvier.runtime.model import Model
 from ranvier.runtime.signature import Array, Demand, Tensors
 
-Outcome: TypeAlias = list[Array] | Exception
+type Outcome = list[Array] | Exception
 
 
 class Mergeable(Protocol):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ranvier.errors import BadInput, OutOfMemory
 from ranvier.runtime.session import Session
 from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Signature, Tensors, TensorSpec, kind_of
 
-Categories: TypeAlias = Mapping[tuple[str, int], Sequence[str | int]]  # by input, and place in its row
+type Categories = Mapping[tuple[str, int], Sequence[str | int]]  # by input, and place in its row
 
 LARGEST_PROBE = 229**3  # elements that its open sizes multiply to
 _WORDS = np.array(["the", "cat sat", "a", "1", "on a mat"], object)

@@ -9,10 +9,9 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Generic
 
 from ranvier.errors import printable
-from ranvier.runtime.deployment import Deployer, Deployment, Served
+from ranvier.runtime.deployment import Deployer, Deployment, HasModel
 from ranvier.runtime.layout import Scan, Source, scan
 from ranvier.runtime.model import ModelFiles
 from ranvier.runtime.routing import Routing
@@ -23,7 +22,7 @@ MOST_LOADING = 8
 PATIENCE_SECONDS = 2  # loads take turns, which bounds their memory, unless one takes longer than this
 
 
-class Repository(Generic[Served]):
+class Repository[Served: HasModel]:
     def __init__(
         self, paths: Sequence[Path], keep: int, load: Callable[[ModelFiles], Served], name: str | None = None
     ) -> None:
@@ -111,7 +110,7 @@ class Repository(Generic[Served]):
         self.faults = faults
 
 
-def _log_change(name: str, before: Deployment[Served] | None, now: Deployment[Served] | None) -> None:
+def _log_change[Served: HasModel](name: str, before: Deployment[Served] | None, now: Deployment[Served] | None) -> None:
     if now is None:
         log.info("%s: removed", name)
         return

@@ -1,14 +1,14 @@
 """`routing.json`: whether a model is loaded, and how its traffic is split between versions."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from ranvier.files import write_atomically
 from ranvier.manifest import Record
 
-Version: TypeAlias = Annotated[str, StringConstraints(pattern=r"^(0|[1-9][0-9]{0,17})$")]
+type Version = Annotated[str, StringConstraints(pattern=r"^(0|[1-9][0-9]{0,17})$")]
 
 
 class Routing(Record):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from ml_dtypes import bfloat16
@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from ranvier.errors import BadInput
 
-Array: TypeAlias = NDArray[Any]
-Tensors: TypeAlias = dict[str, Array]
-Shape: TypeAlias = tuple[int, ...]
+type Array = NDArray[Any]
+type Tensors = dict[str, Array]
+type Shape = tuple[int, ...]
 
 ANY_SIZE = -1
 MOST_DIMENSIONS = 32

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -16,9 +16,8 @@ from ranvier.runtime.signature import DTYPES, Array, Tensors
 from ranvier.settings import Settings
 from ranvier.tasks.schemas import InputField, Options
 
-Result: TypeAlias = dict[str, Any]
-Cells: TypeAlias = Sequence[Sequence[Any] | Array]  # by column
-Item = TypeVar("Item")
+type Result = dict[str, Any]
+type Cells = Sequence[Sequence[Any] | Array]  # by column
 
 RESULT_BYTES_A_SECOND = 2e8  # of `finish_seconds`: the memory that results take, as objects and then as JSON
 
@@ -32,7 +31,7 @@ class Plan(NamedTuple):
     finish_seconds: float  # roughly, with the encoding of the results
 
 
-class Task(ABC, Generic[Item]):
+class Task[Item](ABC):
     name: ClassVar[str]
     manifest_task: ClassVar[str]  # what the manifest of a model that can do it says
     default_model: ClassVar[str]
@@ -232,7 +231,7 @@ def as_list(inputs: Iterable[Any]) -> list[Any]:
 def as_numbers(given: Any) -> Array:
     try:
         array = np.asarray(given, np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadInput("expected an array of numbers") from None
     if not np.isfinite(array).all():
         raise BadInput("a number is missing or infinite")

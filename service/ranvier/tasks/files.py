@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ranvier.errors import BadInput, RanvierError, attempt
 from ranvier.inputs.folders import Entry, FileOptions, Named, files_in, opened
@@ -10,7 +10,7 @@ from ranvier.inputs.tables.table import TABLE_SUFFIXES, Table, read_blocks
 from ranvier.tasks.base import Result, Task
 from ranvier.tasks.schemas import Options
 
-Chunk: TypeAlias = list[Named] | Table  # what cannot be read is listed as its error
+type Chunk = list[Named] | Table  # what cannot be read is listed as its error
 
 CHUNK_INPUTS, CHUNK_BYTES = 128, 100_000
 

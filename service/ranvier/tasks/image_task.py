@@ -20,7 +20,7 @@ from ranvier.inputs.images import DIGIT_SIDE, ImageFile, Page, check_pixels, fro
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array, Tensors
 from ranvier.settings import Settings
-from ranvier.tasks.base import Item, Task, as_numbers
+from ranvier.tasks.base import Task, as_numbers
 from ranvier.tasks.schemas import InputField, Options
 
 BLANK = np.zeros((FRAME, FRAME), np.uint8)
@@ -47,7 +47,7 @@ def _from_base64(value: str) -> ImageFile:
     try:
         encoded = value.partition(",")[2] if value.startswith("data:") else value
         return ImageFile(base64.urlsafe_b64decode(encoded + "=="))  # either alphabet, padded or not
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         raise BadInput("the image is not valid base64") from None
 
 
@@ -59,7 +59,7 @@ IMAGES = InputField(
 )
 
 
-class ImageTask(Task[Item]):
+class ImageTask[Item](Task[Item]):
     """An input is an ImageFile or an array of pixels."""
 
     fields = (IMAGES,)

@@ -33,7 +33,7 @@ class InputField:
     name: str
     schema: Any  # of one input
     rule: str  # the schema in words, for errors and the OpenAPI document
-    reader: Callable[["InputField", Raw], Any] | None = None  # where there is more to do than `validated`
+    reader: Callable[[InputField, Raw], Any] | None = None  # where there is more to do than `validated`
 
     def from_json(self, text: Raw) -> Any:
         return self.reader(self, text) if self.reader else self.validated(text)
@@ -43,7 +43,7 @@ class InputField:
             return self._decoder.decode(text)
         except msgspec.ValidationError as error:
             raise self._mismatch(error) from None
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             raise BadInput("a string in the JSON is not valid Unicode") from None
 
     def from_python(self, value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Sized
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
@@ -12,10 +12,8 @@ from ranvier.inputs.folders import TEXT_SUFFIXES, Entry, FileOptions, Named, lin
 from ranvier.inputs.tables.table import TABLE_SUFFIXES, Table
 from ranvier.runtime.signature import Array, Tensors
 from ranvier.settings import Settings
-from ranvier.tasks.base import Item, Task
+from ranvier.tasks.base import Task
 from ranvier.tasks.schemas import InputField
-
-Sentence = TypeVar("Sentence", bound=Sized)
 
 TEXTS = InputField("texts", str, "a text must be a string")
 
@@ -25,7 +23,7 @@ class Batches(NamedTuple):
     places: list[tuple[int, int]]  # for each sequence, its run and row
 
 
-class TextTask(Task[Item]):
+class TextTask[Item](Task[Item]):
     """An input is a text, or a list of words."""
 
     media_type = "text/plain"
@@ -73,7 +71,7 @@ class TextTask(Task[Item]):
         return 0 if self.model.signature.unmergeable else wanted
 
 
-def in_runs(
+def in_runs[Sentence: Sized](
     sequences: Sequence[Sentence], step: int, room: int, stack: Callable[[list[Sentence], int], Tensors]
 ) -> Batches:
     """Sequences whose lengths round up to the same multiple of `step` go together."""

@@ -93,7 +93,7 @@ class Translate(TextTask[Source]):
             translations = (self._tokenizer.decode(ids).strip() for ids in found)
             results: list[Result] = [{"text": "".join(_pieces(source, translations))} for source in items]
             if options.attention:
-                alignments = map(self._alignment, sequences, found, output_rows(batches, outputs, 1))
+                alignments = map(self._alignment, sequences, found, output_rows(batches, outputs, 1), strict=True)
                 for result, source in zip(results, items, strict=True):
                     result["attention"] = [next(alignments) for _ in source.passages]
             return results

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from ranvier.errors import BadInput
 from ranvier.inputs.features import pad
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Item, Plan, Result, Task, rows_of
+from ranvier.tasks.base import Plan, Result, Task, rows_of
 from ranvier.tasks.schemas import InputField, Options
 
 MOST_TOP = 100
@@ -47,7 +47,7 @@ def _vocabulary(listing: str) -> tuple[list[str], dict[str, int]]:
     return words, {word: number for number, word in enumerate(words)}
 
 
-class VectorTask(Task[Item]):
+class VectorTask[Item](Task[Item]):
     """The model takes (batch, words, 2): each word's number, and 1 or -1 for its sign in the query."""
 
     manifest_task = "word-vectors"

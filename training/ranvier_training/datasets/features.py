@@ -46,7 +46,7 @@ class Earlier(NamedTuple):
     fixed: Sequence[Feature] = ()  # where training starts from its weights
 
     @classmethod
-    def of(cls, predecessor: Manifest, start: Manifest) -> "Earlier":
+    def of(cls, predecessor: Manifest, start: Manifest) -> Earlier:
         fixed = [Feature(*each) for each in start.options.get("features") or zip(start.columns)]
         return cls(start.columns or predecessor.columns, predecessor.options.get("label", ""), fixed)
 

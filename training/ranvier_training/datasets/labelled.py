@@ -4,7 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ranvier.errors import RanvierError, SetupError
 from ranvier.inputs.decoding import as_text
@@ -33,9 +33,6 @@ class DataOptions(NamedTuple):
     label: str | None = None
     ignore: tuple[str, ...] = ()
     files: FileOptions = FileOptions()
-
-
-Item = TypeVar("Item", Labelled, Sentence)
 
 
 def source_of(path: Path) -> DataSource:
@@ -82,7 +79,7 @@ def labels_of(items: Sequence[Labelled]) -> list[str]:
     return labels
 
 
-def split(items: Sequence[Item], *, by_label: bool = True) -> tuple[list[Item], list[Item]]:
+def split[Item: (Labelled, Sentence)](items: Sequence[Item], *, by_label: bool = True) -> tuple[list[Item], list[Item]]:
     """Training and held-out examples: the same share of each label, and the same choice every time."""
     groups: dict[str, list[Item]] = defaultdict(list)
     for item in items:

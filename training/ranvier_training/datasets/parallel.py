@@ -5,12 +5,12 @@ import unicodedata
 import zlib
 from collections import defaultdict
 from functools import cache
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from ranvier.manifest import DataSource
 from ranvier_training.datasets.download import DataFile
 
-Split: TypeAlias = Literal["train", "validation", "test"]
+type Split = Literal["train", "validation", "test"]
 
 TATOEBA = DataSource(
     name="Tatoeba French-English, 2019-04-07",

@@ -179,7 +179,7 @@ def _numbers(table: Table, place: int) -> list[str]:
 
 def _labelled(table: Table, inputs: Sequence[Any], labels: Sequence[str]) -> list[Labelled]:
     places = (f"{table.source}:{line}" for line in table.lines)
-    return in_one_spelling(list(map(Labelled, inputs, labels, places)))
+    return in_one_spelling(list(map(Labelled, inputs, labels, places, strict=True)))
 
 
 def _refuse(table: Table, faults: dict[int, str]) -> None:

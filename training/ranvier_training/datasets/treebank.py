@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from ranvier.manifest import DataSource
 from ranvier_training.datasets.columns import Sentence, read_sentences
 from ranvier_training.datasets.download import DataFile
 
-Split: TypeAlias = Literal["train", "dev", "test"]
+type Split = Literal["train", "dev", "test"]
 
 SOURCE = DataSource(
     name="UD English-EWT 2.16",

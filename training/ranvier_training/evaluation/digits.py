@@ -1,7 +1,7 @@
 """Evaluations of the digit models."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -13,7 +13,7 @@ from ranvier_training.evaluation.measures import NO_ANSWER, Answer, Ask, Evaluat
 from ranvier_training.synthetic import marks, scenes
 from ranvier_training.synthetic.files import FILE_KINDS
 
-Split: TypeAlias = Literal["validation", "test"]
+type Split = Literal["validation", "test"]
 
 _SEED = 2718  # not training's
 _GENERATED = 500

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ranvier.tasks.base import Result
 
-Ask: TypeAlias = Callable[[str, Sequence[Any]], list[Result]]  # a task and its inputs, to their results
+type Ask = Callable[[str, Sequence[Any]], list[Result]]  # a task and its inputs, to their results
 
 NO_ANSWER = "(none)"
 

@@ -63,7 +63,10 @@ def unseen_lines(split: Split) -> Iterator[tuple[str, list[Labelled]]]:
     fives = [[inks[index] for index in five] for five in generator.integers(len(inks), size=(_LINES, 5))]
     shaded = [scenes.shaded(scenes.in_a_line([ink for ink, _ in five], generator), generator) for five in fives]
     texts = ["".join(str(scan.digit) for _, scan in five) for five in fives]
-    yield "lines of five scans by unseen writers, shaded", list(map(Labelled, map(encode_png, shaded), texts))
+    yield (
+        "lines of five scans by unseen writers, shaded",
+        list(map(Labelled, map(encode_png, shaded), texts, strict=True)),
+    )
 
 
 def _judged(

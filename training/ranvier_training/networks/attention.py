@@ -3,12 +3,12 @@
 Queries are (..., queries, width), keys and values (..., keys, width), scores and weights (..., queries, keys).
 """
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-ScoreKind: TypeAlias = Literal["additive", "dot", "scaled-dot", "bilinear"]
+type ScoreKind = Literal["additive", "dot", "scaled-dot", "bilinear"]
 
 HIDDEN = -1e9  # finite, so that a row of nothing but padding gives no NaN
 

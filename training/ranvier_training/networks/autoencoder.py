@@ -13,7 +13,7 @@ class AutoencoderOptions:
     hidden: tuple[int, ...] = (384, 192)
     code: int = 32
 
-    def build(self) -> "Autoencoder":
+    def build(self) -> Autoencoder:
         encode = MLPOptions(self.pixels, self.hidden, self.code).build()
         return Autoencoder(encode, MLPOptions(self.code, self.hidden[::-1], self.pixels).build())
 

@@ -1,11 +1,11 @@
 """A convolutional network: small filters slide over the image, and pooling halves it after each stage."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from torch import nn
 
-Pooling: TypeAlias = Literal["max", "average"]
+type Pooling = Literal["max", "average"]
 
 POOLS = {"max": nn.MaxPool2d, "average": nn.AvgPool2d}
 

@@ -14,7 +14,7 @@ class GloVeOptions:
     window: int = 10
     full_weight_count: float = 10  # rarer pairs count for less
 
-    def build(self, counts: Tensor) -> "GloVe":
+    def build(self, counts: Tensor) -> GloVe:
         return GloVe(self, counts)
 
 

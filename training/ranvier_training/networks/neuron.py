@@ -25,7 +25,7 @@ class NeuronOptions:
     inputs: int
     activation: Literal["step", "sign", "sigmoid", "tanh"] = "step"
 
-    def build(self) -> "Neuron":
+    def build(self) -> Neuron:
         return Neuron(self)
 
 

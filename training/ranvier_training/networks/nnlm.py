@@ -17,7 +17,7 @@ class NNLMOptions:
     history: int = 4
     hidden: int = 256
 
-    def build(self, counts: Tensor) -> "NeuralLanguageModel":
+    def build(self, counts: Tensor) -> NeuralLanguageModel:
         return NeuralLanguageModel(self, counts)
 
 

@@ -18,7 +18,7 @@ class PerceptronOptions:
     alpha: NonNegativeFloat = 1e-4  # the penalty's strength
     l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.15  # in the elastic net
 
-    def build(self) -> "Perceptron":
+    def build(self) -> Perceptron:
         return Perceptron(self)
 
 

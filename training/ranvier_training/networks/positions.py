@@ -1,11 +1,11 @@
 """Attention sees a set, not a sequence. These encodings tell it where each item stands."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-PositionKind: TypeAlias = Literal["sinusoidal", "learned", "none"]
+type PositionKind = Literal["sinusoidal", "learned", "none"]
 
 
 def sinusoids(length: int, width: int) -> Tensor:

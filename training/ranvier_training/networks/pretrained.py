@@ -32,7 +32,7 @@ class PretrainedOptions:
     def as_teacher(self, licence: str) -> DataSource:
         return DataSource(name=self.name, licence=licence, credit="A pretrained teacher, by its publisher")
 
-    def build(self, ids: int, tags: int) -> "PretrainedTagger":
+    def build(self, ids: int, tags: int) -> PretrainedTagger:
         return PretrainedTagger(self.load("AutoModel", attn_implementation="eager"), self.vocabulary, tags)
 
     def load(self, kind: str, **options: Any) -> Any:

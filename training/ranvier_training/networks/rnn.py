@@ -63,7 +63,7 @@ class RowReaderOptions(RecurrentOptions):
     side: int = 28
     classes: int = 10
 
-    def build(self) -> "RowReader":
+    def build(self) -> RowReader:
         return RowReader(self)
 
 
@@ -93,7 +93,7 @@ class RowReader(nn.Module):
 class RecurrentTaggerOptions(RecurrentOptions):
     embedding: int = 96
 
-    def build(self, ids: int, tags: int) -> "RecurrentTagger":
+    def build(self, ids: int, tags: int) -> RecurrentTagger:
         return RecurrentTagger(self, ids, tags)
 
 

@@ -19,7 +19,7 @@ class RecurrentTranslatorOptions:
     attention: ScoreKind | Literal["none"] = "additive"
     dropout: float = 0.2
 
-    def build(self, subwords: int) -> "RecurrentTranslator":
+    def build(self, subwords: int) -> RecurrentTranslator:
         return RecurrentTranslator(self, subwords)
 
 

@@ -32,7 +32,7 @@ class TransformerOptions(LayerOptions):
     embedding_dropout: float = 0.15
     distances: bool = True  # whether heads also learn a bias by distance
 
-    def build(self, ids: int, tags: int) -> "TransformerTagger":
+    def build(self, ids: int, tags: int) -> TransformerTagger:
         return TransformerTagger(self, ids, tags)
 
 

@@ -16,7 +16,7 @@ from ranvier_training.networks.translator import Tensors, Translator
 class TransformerTranslatorOptions(LayerOptions):
     decoder_depth: int = 2  # a search runs the decoder at every step, so depth is cheaper in the encoder
 
-    def build(self, subwords: int) -> "TransformerTranslator":
+    def build(self, subwords: int) -> TransformerTranslator:
         return TransformerTranslator(self, subwords)
 
 

@@ -1,14 +1,13 @@
 """What the two encoder-decoders share. Training decodes a whole sentence at once; a search, a subword at a time."""
 
 from abc import ABC, abstractmethod
-from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
 
 from ranvier.inputs.subwords import PADDING, START
 
-Tensors: TypeAlias = list[Tensor]  # each has a row for each sentence
+type Tensors = list[Tensor]  # each has a row for each sentence
 
 
 class Translator(nn.Module, ABC):

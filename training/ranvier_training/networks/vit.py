@@ -15,7 +15,7 @@ class ViTOptions(LayerOptions):
     patch: Literal[2, 4, 7, 14] = 4
     positions: PositionKind = "learned"
 
-    def build(self) -> "VisionTransformer":
+    def build(self) -> VisionTransformer:
         return VisionTransformer(self)
 
 

@@ -15,7 +15,7 @@ class WindowOptions:
     embedding: int = 96
     hidden: int = 256
 
-    def build(self, ids: int, tags: int) -> "WindowTagger":
+    def build(self, ids: int, tags: int) -> WindowTagger:
         return WindowTagger(self, ids, tags)
 
 

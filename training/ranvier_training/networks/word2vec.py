@@ -24,7 +24,7 @@ class Word2VecOptions:
     negatives: int = 10  # how many random words weigh against each true one
     subsampling: float = 1e-4  # words commoner than this are often skipped
 
-    def build(self, counts: Tensor) -> "Word2Vec":
+    def build(self, counts: Tensor) -> Word2Vec:
         return (SkipGram if self.kind == "skip-gram" else ContinuousBagOfWords)(self, counts)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 from random import Random
-from typing import TypeAlias
 
 from ranvier.inputs.ink import Gray
 from ranvier.inputs.lines import find_lines
@@ -11,8 +10,8 @@ from ranvier_training.synthetic import glyphs, handwriting, numbers
 from ranvier_training.synthetic.handwriting import Hand, Writing
 from ranvier_training.synthetic.paper import on_paper
 
-Digits: TypeAlias = dict[str, list[Gray]]  # real glyphs, by digit
-Source: TypeAlias = tuple[Digits, int]  # and how much wider than a thin line their strokes are
+type Digits = dict[str, list[Gray]]  # real glyphs, by digit
+type Source = tuple[Digits, int]  # and how much wider than a thin line their strokes are
 
 PRINTED_SHARE, BLANK_SHARE, DRAWN_SHARE = 0.1, 0.02, 0.55
 SCRAP_SHARE = 0.4

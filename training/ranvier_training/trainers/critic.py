@@ -42,7 +42,7 @@ class Critic:
         phrases = list(map(words_of, rated))
         wanted = torch.tensor([[[1 - chance, chance]] for chance in CHANCE_OF_POSITIVE])[list(rated.values())]
         made_up = (example for number in range(self.rounds) for example in self._round(number, phrases, run))
-        return [*map(Example, phrases, wanted), *made_up]
+        return [*map(Example, phrases, wanted, strict=True), *made_up]
 
     def _round(self, number: int, phrases: Sequence[list[str]], run: Run) -> list[Example]:
         checkpoint = run.checkpoint(self.network, number, "reworded phrases")
@@ -51,7 +51,7 @@ class Critic:
             reviews = list(_reviews(phrases, self._neighbours(teacher, phrases), random.Random(number)))
             save((reviews, self._judge(teacher, reviews)), checkpoint)
         reviews, scores = torch.load(checkpoint, weights_only=True)
-        return list(map(Example, reviews, torch.softmax(scores / SOFTENING, dim=1)[:, None]))
+        return list(map(Example, reviews, torch.softmax(scores / SOFTENING, dim=1)[:, None], strict=True))
 
     @torch.no_grad()
     def _judge(self, teacher: Any, reviews: list[list[str]]) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import onnx
 import torch
@@ -17,7 +17,7 @@ from ranvier_training.networks.translator import Translator
 
 IGNORED = -100  # the target at a padded position; PyTorch's losses skip it
 
-Front: TypeAlias = Callable[[onnx.ModelProto], dict[str, Any]]  # gives a graph other inputs, and an example of them
+type Front = Callable[[onnx.ModelProto], dict[str, Any]]  # gives a graph other inputs, and an example of them
 
 
 class Serving(nn.Module):
@@ -57,7 +57,7 @@ class TrainedTranslator:
 class Recipe(Protocol):
     """A frozen dataclass."""
 
-    def for_run(self, run: Run) -> "Recipe":
+    def for_run(self, run: Run) -> Recipe:
         """With the settings that suit the user's own data, if the run has any."""
 
     def train(self, run: Run) -> Trained | TrainedTranslator: ...

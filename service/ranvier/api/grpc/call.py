@@ -1,14 +1,14 @@
 """One gRPC call, and the headers of its reply."""
 
 from enum import IntEnum
-from typing import Protocol, TypeAlias
+from typing import Protocol
 from urllib.parse import quote
 
 from ranvier import errors
 from ranvier.engine.call import Call, Group
 from ranvier.monitoring.record import TraceFacts
 
-Headers: TypeAlias = tuple[tuple[bytes, bytes], ...]
+type Headers = tuple[tuple[bytes, bytes], ...]
 
 LONGEST_MESSAGE = 2000  # bytes of an error; clients refuse long trailers
 
@@ -42,9 +42,9 @@ _PRINTABLE = bytes(range(0x20, 0x7F)).replace(b"%", b"")
 
 
 class ReplyWriter(Protocol):
-    def write_reply(self, call: "GrpcCall", message: bytes) -> None: ...
+    def write_reply(self, call: GrpcCall, message: bytes) -> None: ...
 
-    def write_error(self, call: "GrpcCall", trailers: Headers) -> None: ...
+    def write_error(self, call: GrpcCall, trailers: Headers) -> None: ...
 
 
 class GrpcCall(Call):
@@ -82,5 +82,5 @@ def timeout_seconds(header: bytes) -> float:
     """Of a `grpc-timeout` such as `250m`."""
     try:
         return int(header[:-1]) * _SECONDS[header[-1:]]
-    except (KeyError, ValueError, OverflowError):
+    except KeyError, ValueError, OverflowError:
         raise errors.BadInput("the grpc-timeout header is malformed") from None

@@ -34,7 +34,7 @@ def http_status(error: errors.RanvierError) -> int:
 
 
 class ReplyWriter(Protocol):
-    def write_reply(self, call: "HttpCall", header_lines: bytes, body: bytes) -> None: ...
+    def write_reply(self, call: HttpCall, header_lines: bytes, body: bytes) -> None: ...
 
 
 class HttpCall(Call):

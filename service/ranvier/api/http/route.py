@@ -2,14 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from ranvier.api.http.call import HttpCall
 from ranvier.api.keys import Access
 from ranvier.engine.core import Engine
 
-Parameters: TypeAlias = dict[str, str]  # from the path
-Handler: TypeAlias = Callable[[Parameters, list[HttpCall]], None]
+type Parameters = dict[str, str]  # from the path
+type Handler = Callable[[Parameters, list[HttpCall]], None]
 
 
 @dataclass(frozen=True, eq=False)

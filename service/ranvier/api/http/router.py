@@ -120,5 +120,5 @@ def _path_of(target: bytes) -> str:
     try:
         path = target if target[:1] == b"/" else httptools.parse_url(target).path or b"/"  # proxies may name the host
         return unquote(path.decode("ascii"))
-    except (httptools.HttpParserError, UnicodeError):
+    except httptools.HttpParserError, UnicodeError:
         raise BadInput("the request's URL is not valid") from None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from typing import Final, Literal, TypeAlias
+from typing import Final, Literal
 
 from msgspec import Struct
 
@@ -15,7 +15,7 @@ MOST_STRINGS = 2_000_000  # in one input; each becomes an object of its own
 
 
 # The form in which a request's data waits to be joined with its neighbours'.
-Encoding: TypeAlias = Literal["raw", "short JSON", "array"]
+type Encoding = Literal["raw", "short JSON", "array"]
 RAW: Final = "raw"  # the bytes of numbers
 SHORT_JSON: Final = "short JSON"  # a list of a few elements, still as text
 ARRAY: Final = "array"  # flat, and perhaps of a wider type

@@ -97,7 +97,7 @@ class RestCodec(TensorCodec):
                 if request.inputs and request.inputs[0].data == _MARKER:
                     request.inputs[0].data = text[start:end]  # type: ignore[assignment]
                     return request
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
+            except msgspec.DecodeError, UnicodeError, RecursionError:
                 pass  # the cut was inside a string, or the request has a fault, which `decode` places
         return decode(_REQUEST, text)
 

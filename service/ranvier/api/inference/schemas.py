@@ -1,14 +1,14 @@
 """The JSON of `POST /v2/models/{name}/infer`."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct
 
 NO_DATA: Any = None  # msgspec allows Raw in no union
 
-Count: TypeAlias = Annotated[int, Meta(ge=0)]
-SharedMemory: TypeAlias = Annotated[str | None, Meta(description="Not supported.")]
-Data: TypeAlias = Annotated[
+type Count = Annotated[int, Meta(ge=0)]
+type SharedMemory = Annotated[str | None, Meta(description="Not supported.")]
+type Data = Annotated[
     Raw, Meta(description="Flat, or nested as the shape says.", extra_json_schema={"type": "array", "items": {}})
 ]
 

@@ -7,7 +7,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -29,7 +29,7 @@ from ranvier.engine.work import Codec, Reject, Work
 from ranvier.errors import BadInput
 from ranvier.runtime.signature import DTYPES, Array, Signature
 
-Entry: TypeAlias = tuple[Any, "Form", Any, list[Any]]  # a call, its form, its id, and the data of each input
+type Entry = tuple[Any, "Form", Any, list[Any]]  # a call, its form, its id, and the data of each input
 
 _rows_of = attrgetter("demand.rows")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ranvier.errors import BadInput
 from ranvier.runtime.merging import split_rows
 from ranvier.runtime.signature import Array, Tensors, kind_of
 
-Writer: TypeAlias = Callable[["TensorWork", list[Array]], list[bytes]]
+type Writer = Callable[["TensorWork", list[Array]], list[bytes]]
 
 COPYING_SECONDS, FORMATTING_SECONDS, STRING_SECONDS = 2e-9, 5e-8, 3e-7  # to write one element
 WRITTEN_BYTES = 12  # of a number as text, or a short string

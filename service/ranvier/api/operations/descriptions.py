@@ -1,7 +1,7 @@
 """What the Open Inference Protocol says about the server and its models, for REST and gRPC alike."""
 
 import time
-from typing import Any, TypeAlias
+from typing import Any
 
 from ranvier import __version__
 from ranvier.engine.catalogue import Catalogue
@@ -10,7 +10,7 @@ from ranvier.errors import RanvierError, printable
 from ranvier.monitoring.metrics import Snapshot, count_and_sum
 from ranvier.runtime.signature import TensorSpec
 
-Description: TypeAlias = dict[str, Any]
+type Description = dict[str, Any]
 
 PLATFORM = "onnxruntime_onnx"
 SERVER = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from inspect import isawaitable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from pydantic import ValidationError
@@ -16,8 +16,6 @@ from ranvier.engine.core import Engine
 from ranvier.engine.watcher import Watcher
 from ranvier.errors import BadInput, TooLarge, describe
 from ranvier.runtime.routing import Routing
-
-Body = TypeVar("Body")
 
 LARGEST_BODY = 1 << 16
 _REPOSITORY = "/v2/repository/models/{name}"
@@ -106,5 +104,5 @@ def _json(engine: Engine, answer: Callable[..., Any]) -> Handler:
     return one_by_one(engine, reply_to)
 
 
-def _read(body: bytes, schema: type[Body]) -> Body:
+def _read[Body](body: bytes, schema: type[Body]) -> Body:
     return decode(msgspec.json.Decoder(schema), body or b"{}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ranvier.runtime.cost_model import INLINE_SECONDS
 from ranvier.tasks.base import RESULT_BYTES_A_SECOND, Result, Task, is_answer
 from ranvier.tasks.schemas import Options
 
-Entry: TypeAlias = tuple[Any, list[Any]]  # a call, and its items
+type Entry = tuple[Any, list[Any]]  # a call, and its items
 
 _PNG = b"content-type: image/png\r\n"
 

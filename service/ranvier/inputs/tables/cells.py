@@ -6,11 +6,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from ranvier.errors import BadInput
 
-Mark: TypeAlias = Literal[".", ","]  # before the decimals
+type Mark = Literal[".", ","]  # before the decimals
 
 MISSING = frozenset(
     ("", "-", "–", "—", "--", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", r"\n")

@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import IO, TypeAlias
+from typing import IO
 
 from ranvier.errors import BadInput
 
-Row: TypeAlias = tuple[int, list[str]]  # its line, and its cells
+type Row = tuple[int, list[str]]  # its line, and its cells
 
 _SEPARATORS = "\t;,|"  # on a tie the earlier wins, since a comma may be a decimal mark or part of a text
 _NO_SEPARATOR = "\x1f"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from ranvier.runtime.model import Model
 from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Tensors
 from ranvier.tasks.rows.column import Column
 
-Values: TypeAlias = tuple[Any, ...]  # of one row, checked and in the model's order
+type Values = tuple[Any, ...]  # of one row, checked and in the model's order
 
 MOST_NAMED = 30  # columns, in an error
 _NO_NAMES = "the model's file does not name its columns"
