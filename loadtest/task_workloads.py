@@ -76,7 +76,7 @@ def _digit_entries(servers: Sequence[Contender], form: str) -> list[Entry]:
     else:
         chosen = scans.read("test")[::4]
         requests = [Request("", scan.png, (("Content-Type", "image/png"),)) for scan in chosen]
-        labels = np.array([scan.digit for scan in chosen])
+        labels = np.array([scan.digit for scan in chosen], np.uint8)
 
     def check(server: Contender, own: list[Request]) -> None:
         right = float(np.mean(labels == [_results(server, request)[0]["digit"] for request in own]))

@@ -130,4 +130,4 @@ def result_seconds(results: int, with_pixels: bool) -> float:
 
 
 def as_preview(frame: Gray | None) -> Array:
-    return np.round((BLANK if frame is None else frame) * _BRIGHTNESS, 3)
+    return np.asarray((BLANK if frame is None else frame) * _BRIGHTNESS).round(3)

@@ -47,4 +47,4 @@ def _read_idx(name: str) -> NDArray[np.uint8]:
     content = gzip.decompress(file.locate().read_bytes())
     rank = content[3]
     shape = np.frombuffer(content, ">u4", count=rank, offset=4)
-    return np.frombuffer(content, np.uint8, offset=4 + 4 * rank).reshape(shape)
+    return np.frombuffer(content, np.uint8, offset=4 + 4 * rank).reshape(shape.tolist())

@@ -48,7 +48,7 @@ def generate(inks: Sequence[tuple[Gray, int]], count: int, random: Generator) ->
             case "scribble":
                 ink = marks.scribble(random)
             case "several digits":  # with no 1, which might pass for part of its neighbour
-                chosen = [inks[index] for index in random.integers(len(inks), size=12)]
+                chosen = [inks[index] for index in random.integers(len(inks), size=12).tolist()]
                 ink = scenes.in_a_line([ink for ink, digit in chosen if digit != 1][: random.integers(2, 6)], random)
             case _:
                 yield normalise(marks.noise(random)), label

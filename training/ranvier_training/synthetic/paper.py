@@ -46,7 +46,8 @@ def _scanned(ink: Gray, random: Random) -> Gray:
     if usual > 0.4 and not is_shaded and random.random() < 0.05:  # as a fax or a one-bit scan
         return cv2.threshold(picture, 0, 255, cv2.THRESH_OTSU)[1]
     if random.random() < 0.3:
-        picture = cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, random.randint(30, 90)])[1], 0)
+        file = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, random.randint(30, 90)])[1]
+        picture = np.asarray(cv2.imdecode(file, cv2.IMREAD_GRAYSCALE))
     return cv2.bitwise_not(picture) if random.random() < 0.03 else picture
 
 
