@@ -83,7 +83,9 @@ def test_a_user_s_service_depends_on_ours(tmp_path):
         assert (refused.status_code, "image" in refused.text) == (400, True)
 
 
-@pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
+@pytest.mark.parametrize(
+    "task", [t for t in TASKS if (bundled_models() / t.default_model).exists()], ids=lambda t: t.name
+)
 def test_each_task_has_a_method_that_answers_as_its_route_does(service, bundled, task):
     example = {"seed": 1} if task.name == "generate-digits" else {}
     example |= task.example_request

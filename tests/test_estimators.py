@@ -3,6 +3,7 @@
 import json
 import warnings
 
+import bentoml
 import lightgbm
 import numpy as np
 import onnx
@@ -150,6 +151,16 @@ def test_a_regressor_answers_as_its_library_does(server, name):
     estimator, inputs, *_ = REGRESSORS[name]
     given = np.array([result["value"] for result in results(server, REGRESS, name, inputs)])
     assert given == pytest.approx(estimator.predict(inputs), abs=1e-4)
+
+
+def test_bentoml_s_client_takes_records_and_has_a_method_for_a_regressor(server):
+    with bentoml.SyncHTTPClient(server.url) as client:
+        assert client.classify_rows([CUSTOMER], model="churn")["results"] == results(
+            server, CLASSIFY, "churn", [CUSTOMER]
+        )
+        assert client.regress_rows([[1, 2, 3, 4]], model="ridge")["results"] == results(
+            server, REGRESS, "ridge", [[1, 2, 3, 4]]
+        )
 
 
 def test_every_form_of_a_row_gives_one_answer(server):
