@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
 import urllib.request
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -62,7 +63,9 @@ class Process:
         while True:
             try:
                 urllib.request.urlopen(self.url + path, timeout=seconds).close()
-            except OSError:
+            except OSError as error:
+                if isinstance(error, urllib.error.HTTPError):
+                    error.close()
                 if self.process.poll() is not None or time.monotonic() > self.started + seconds:
                     log = self.log
                     self.stop()

@@ -53,8 +53,9 @@ def test_a_body_that_is_declared_too_large_is_refused_unread(default_limits, pat
 def test_a_client_that_sends_it_all_anyway_still_sees_the_refusal(default_limits):
     assert_refused(default_limits.post(INFER, content=bytes(70 * MIB)), 413)
     assert_refused(default_limits.post(INFER, content=(bytes(MIB) for _ in range(70))), 413)
-    with pytest.raises(urllib.error.HTTPError, match="413"):
+    with pytest.raises(urllib.error.HTTPError, match="413") as refusal:
         urllib.request.urlopen(default_limits.url + INFER, bytes(70 * MIB))
+    refusal.value.close()
 
 
 def test_what_expands_is_refused(default_limits):

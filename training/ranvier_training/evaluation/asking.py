@@ -44,7 +44,8 @@ def over_http(url: str, model: str) -> Ask:
             with urllib.request.urlopen(request, timeout=120) as reply:
                 results: list[Result] = orjson.loads(reply.read())["results"]
         except urllib.error.HTTPError as error:
-            raise SetupError(f"{url} answered {error.code}: {error.read(500).decode(errors='replace')}") from None
+            with error:
+                raise SetupError(f"{url} answered {error.code}: {error.read(500).decode(errors='replace')}") from None
         return results
 
     return partial(_in_chunks, ask)
