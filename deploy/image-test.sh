@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds the CPU image and a Bento's with buildah, which needs no Docker engine, runs them, and calls their routes.
-# Run it as root. With no BASE image given, it makes one with debootstrap, which trusts what this machine trusts.
+# Run it as root. With no BASE image given, it makes one that trusts what this machine trusts, from debootstrap's Debian
+# and conda-forge's Python.
 set -eu
 cd "$(dirname "$0")/.."
 scratch="$(mktemp -d)"
@@ -10,14 +11,16 @@ printf '[storage]\ndriver = "vfs"\ngraphroot = "%s/storage"\nrunroot = "%s/run"\
 trap 'if [ -n "${server:-}" ]; then kill "$server" || true; wait; fi; rm -rf "$scratch"' EXIT
 
 if [ -z "${BASE:-}" ]; then
-    debootstrap --variant=minbase --include=python3-venv,python3-pip,ca-certificates bookworm "$scratch/debian" ${MIRROR:-} >/dev/null
+    debootstrap --variant=minbase --include=ca-certificates bookworm "$scratch/debian" ${MIRROR:-} >/dev/null
+    micromamba create -qy -p "$scratch/python" --relocate-prefix /usr/local -c conda-forge "python=$(cat .python-version)" pip
+    cp -a "$scratch"/python/bin "$scratch"/python/lib "$scratch/debian/usr/local"
     rm -rf "$scratch"/debian/var/cache/apt/archives/*.deb "$scratch"/debian/var/lib/apt/lists/* \
         "$scratch"/debian/usr/share/doc "$scratch"/debian/usr/share/locale "$scratch"/debian/usr/share/man
     cp /etc/ssl/certs/ca-certificates.crt "$scratch/debian/etc/ssl/trusted.crt"
     empty="$(buildah from scratch)"
     buildah add --quiet "$empty" "$scratch/debian" /
     buildah config --env PATH=/usr/local/bin:/usr/sbin:/usr/bin \
-        --env SSL_CERT_FILE=/etc/ssl/trusted.crt --env PIP_CERT=/etc/ssl/trusted.crt --env PIP_BREAK_SYSTEM_PACKAGES=1 "$empty"
+        --env SSL_CERT_FILE=/etc/ssl/trusted.crt --env PIP_CERT=/etc/ssl/trusted.crt "$empty"
     buildah commit --quiet "$empty" base
     BASE=localhost/base
 fi

@@ -317,7 +317,10 @@ def test_evaluate_writes_a_report_in_which_names_stay_text(tmp_path):
     data = datasets.images(tmp_path / "scans", {"3": 3, "5": 5, "<i>&": 8}, 2)
     (data / "3" / "<script>.png").write_bytes(saved(digit(5)))
     printed = json.loads(command("evaluate", bundled_models() / "digits-cnn", "--data", data, cwd=tmp_path).stdout)
-    assert printed["scores"] == [{"data": "scans", "metric": "accuracy", "value": pytest.approx(4 / 7)}]
+    assert {score["metric"]: score["value"] for score in printed["scores"]} == pytest.approx(
+        {"accuracy": 4 / 7, "accuracy of always guessing the commonest": 3 / 7}
+        | {"recall of 3": 2 / 3, "recall of 5": 1, "recall of <i>&": 0}
+    )
     report = (tmp_path / printed["report"]).read_text()
     assert (report.count("<img"), "&lt;script&gt;.png" in report, "<script>" in report, "<i>" in report) == (
         3,
