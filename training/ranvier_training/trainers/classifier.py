@@ -29,9 +29,7 @@ def fit_classifier(
 ) -> list[float]:
     """Returns each epoch's validation accuracy. With no validation data, the last epoch's weights are kept."""
     examples = train[0].to(run.device), train[1].to(run.device)
-    for layer in network.modules():
-        if isinstance(layer, nn.Conv2d):  # convolution and pooling run several times faster in this layout
-            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+    _lay_out_for_speed(network)
 
     def draw_epoch() -> list[Batch]:
         return [(vary(x), y) for x, y in in_batches(examples, schedule.batch_size, shuffle=schedule.shuffle)]
@@ -47,6 +45,15 @@ def fit_classifier(
 def accuracy_on(network: nn.Module, examples: Batch) -> float:
     inputs, labels = zip(*in_batches(examples, 500), strict=True)
     return accuracy(predict(network, inputs), labels)
+
+
+def _lay_out_for_speed(network: nn.Module) -> None:
+    """Convolution and pooling run several times faster with the channels last."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
+    # On a processor without AVX-512, PyTorch's gradient for such a layer then writes outside its memory.
+    if not any(each.kernel_size == (1, 1) != each.stride and each.in_channels % 8 for each in layers):
+        for layer in layers:
+            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
 
 
 def _learner(network: nn.Module, loss: LossName, schedule: Schedule) -> Learner:
