@@ -22,6 +22,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import ranvier
+from ranvier.errors import SetupError
 from support.servers import Server, assert_no_fault, assert_refused
 
 CLASSIFY, REGRESS = "/v1/rows/classify", "/v1/rows/regress"
@@ -69,6 +70,7 @@ def export(estimator, inputs, **options):
 # The estimator, what it learns from, its targets, and options for its export.
 CLASSIFIERS = {
     "logistic": (linear_model.LogisticRegression(max_iter=500), ROWS, NAMES, {}),
+    "doubles": (linear_model.LogisticRegression(max_iter=500), ROWS.astype(float), NAMES, {}),
     "no-zipmap": (linear_model.LogisticRegression(max_iter=500), ROWS, 10 * IRIS.target + 5, {"zipmap": False}),
     "forest": (ensemble.RandomForestClassifier(11, random_state=0), ROWS, IRIS.target == 1, {}),
     "mlp": (neural_network.MLPClassifier([8], max_iter=50, random_state=0), ROWS, NAMES, {"zipmap": False}),
@@ -87,6 +89,7 @@ WITHOUT_PROBABILITIES = {
 }
 REGRESSORS = {
     "ridge": (linear_model.Ridge(), ROWS, IRIS.target, {}),
+    "neighbours-regressor": (neighbors.KNeighborsRegressor(), ROWS, 1.5 * IRIS.target, {}),
     "two-values": (linear_model.Ridge(), ROWS, ROWS[:, :2] * 3, {}),
     "xgboost-regressor": (xgboost.XGBRegressor(n_estimators=10, n_jobs=1), GAPPY, IRIS.target, {}),
     "lightgbm-regressor": (lightgbm.LGBMRegressor(n_estimators=10, verbose=-1, n_jobs=1), GAPPY, IRIS.target, {}),
@@ -192,7 +195,7 @@ def test_a_faulty_column_is_named_in_its_own_rows_error(server, change, words):
     assert_refused(server.post(f"{CLASSIFY}?model=churn", json={"rows": [row]}), 400, words)
 
 
-@pytest.mark.parametrize("name", ["logistic", "mlp", "neighbours", "margins"])
+@pytest.mark.parametrize("name", ["logistic", "mlp", "neighbours", "margins", "forest"])
 def test_a_model_that_cannot_take_a_missing_value_never_guesses(server, name):
     assert_refused(server.post(f"{CLASSIFY}?model={name}", json={"rows": [[1, None, 2, 3]]}), 400, "[1]' is missing")
 
@@ -208,6 +211,13 @@ def test_a_table_names_the_line_and_column_of_a_fault(server):
 def test_a_matrix_whose_columns_have_no_names_takes_no_record(server):
     reply = server.post(f"{CLASSIFY}?model=logistic", json={"rows": [dict(zip("abcd", range(4), strict=True))]})
     assert_refused(reply, 400, "does not name its columns")
+
+
+def test_a_model_with_several_labels_for_a_row_is_served_as_tensors_only(tmp_path):
+    forest = ensemble.RandomForestClassifier(3).fit(ROWS, np.c_[IRIS.target // 2, IRIS.target % 2])
+    onnx.save(export(forest, ROWS, zipmap=False), tmp_path / "two.onnx")
+    with pytest.raises(SetupError, match="has no task"):
+        ranvier.load(tmp_path / "two.onnx").predict(ROWS)
 
 
 def test_a_manifest_may_name_the_columns_and_nothing_else(folder, tmp_path):

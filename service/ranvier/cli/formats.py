@@ -83,7 +83,6 @@ class Conllu(Format):
 class Csv(Format):
     """A table's rows keep their cells and gain the results. Other inputs have a row each, or one for each part."""
 
-    encoding = "utf-8-sig"  # without the mark, Excel garbles accents
     separator = ","
 
     def __init__(self, task: Task[Any], table: Table | None) -> None:
@@ -93,6 +92,7 @@ class Csv(Format):
             set(map(name_key, self._kept)),
         )
         self._added = len(added)
+        self.encoding = "utf-8-sig" if table else "utf-8"  # a table goes back to Excel, which needs the mark
         self.header = [*self._kept, *(_unused(name, taken) for name in added)]
 
     def render(self, task: Task[Any], chunk: Chunk, options: Options) -> Rendered:

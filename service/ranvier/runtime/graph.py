@@ -92,7 +92,7 @@ def unzip_maps(model: onnx.ModelProto) -> dict[str, list[str]]:
     for node in model.graph.node:
         if node.op_type == "ZipMap" and node.output[0] in outputs:
             labels[node.output[0]] = classes = listed(node, "classlabels")
-            node.CopyFrom(helper.make_node("Identity", node.input, node.output))
+            node.CopyFrom(helper.make_node("Cast", node.input, node.output, to=onnx.TensorProto.FLOAT))
             table = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [None, len(classes)])
             outputs[node.output[0]].type.CopyFrom(table)
     if labels:

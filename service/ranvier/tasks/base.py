@@ -199,7 +199,7 @@ class Task[Item](ABC):
 
     def warm(self) -> None:
         try:
-            self.predict([self.example()], self.options())
+            (_,) = self.predict([self.example()], self.options())
         except Exception as error:
             raise SetupError(f"the model does not fit the task '{self.name}' in its manifest: {error}") from error
 

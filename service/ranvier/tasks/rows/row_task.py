@@ -24,7 +24,8 @@ from ranvier.tasks.schemas import InputField, Options
 RUN_ROWS = 1024  # of a file; they bound what a model such as k-NN allocates
 SECONDS_A_ROW, SECONDS_A_CELL = 3e-6, 2e-7
 
-ROWS = InputField("rows", list[Any] | dict[str, Any], "a row must be a list of values, or an object by column name")
+# BentoML's client encodes by the first choice alone, and would turn an object into a list of its names.
+ROWS = InputField("rows", dict[str, Any] | list[Any], "a row must be a list of values, or an object by column name")
 
 
 class UploadedRow(NamedTuple):
