@@ -4,7 +4,7 @@ const LONGEST_SHOWN = 20_000;
 
 function operation(schemas, path, method, { summary, parameters, requestBody, responses }) {
   const resolve = (schema) => schemas[schema?.$ref?.split("/").pop()] ?? schema;
-  const typeOf = (schema) =>
+  const typeOf = (schema = {}) =>
     schema.$ref?.split("/").pop() ?? schema.anyOf?.map(typeOf).join(" or ") ??
     (schema.type === "array" ? `list of (${typeOf(schema.items)})` : schema.type ?? "any");
 
@@ -13,7 +13,7 @@ function operation(schemas, path, method, { summary, parameters, requestBody, re
     const fields = Object.entries(resolve(schema)?.properties ?? {});
     if (!fields.length) return [];
     const rows = fields.map(([name, field]) => [name, typeOf(field), field.description ?? field.items?.description ?? ""]);
-    const named = [...JSON.stringify(fields).matchAll(/schemas\/(\w+)/g)].map((match) => match[1]);
+    const named = [...JSON.stringify(fields).matchAll(/schemas\/([\w.-]+)/g)].map((match) => match[1]);
     const inner = named.filter((name) => !seen.has(name) && seen.add(name)).flatMap((n) => describe(n, schemas[n], seen));
     return [element("h3", {}, title), table(["Field", "Type", "Meaning"], rows), ...inner];
   }
