@@ -13,6 +13,9 @@ trap 'if [ -n "${server:-}" ]; then kill "$server" || true; wait; fi; rm -rf "$s
 if [ -z "${BASE:-}" ]; then
     debootstrap --variant=minbase --include=ca-certificates bookworm "$scratch/debian" ${MIRROR:-} >/dev/null
     micromamba create -qy -p "$scratch/python" --relocate-prefix /usr/local -c conda-forge "python=$(cat .python-version)" pip
+    # As in the official slim image: no symbols, no bytecode, and one copy of the interpreter.
+    strip "$scratch/python/bin/python$(cat .python-version)" "$scratch"/python/lib/python3.*/lib-dynload/*.so
+    find "$scratch/python/lib" \( -name __pycache__ -o -name 'libpython*' -o -name '*.a' \) -prune -exec rm -r {} +
     cp -a "$scratch"/python/bin "$scratch"/python/lib "$scratch/debian/usr/local"
     rm -rf "$scratch"/debian/var/cache/apt/archives/*.deb "$scratch"/debian/var/lib/apt/lists/* \
         "$scratch"/debian/usr/share/doc "$scratch"/debian/usr/share/locale "$scratch"/debian/usr/share/man

@@ -10,6 +10,7 @@ from ranvier_training.evaluation import asking, scoring
 from support.servers import Server
 
 EWT = "UD English-EWT test"
+WIDE = "synthetic: those scans, wide"  # up to three times, which changes the digit and not only its paper
 AT_LEAST = {
     "digits-perceptron": {("MNIST test", "accuracy"): 0.92},
     "digits-mlp": {("MNIST test", "accuracy"): 0.983},
@@ -17,8 +18,15 @@ AT_LEAST = {
     "digits-cnn": {
         ("MNIST test", "accuracy"): 0.995,
         ("Swiss scans, unseen writers (test)", "accuracy"): 0.98,
-        ("synthetic: lines of five of those scans, shaded", "share of lines exactly right"): 0.9,
+        (WIDE, "accuracy"): 0.95,
         **{(f"synthetic: {kind}", "share called no digit"): 0.9 for kind in ("noise", "scribbles", "letters")},
+    },
+    "digits-reader": {
+        ("synthetic: lines of five scans by unseen writers, shaded", "exactly right"): 0.9,
+        **{
+            (f"synthetic: {kind}, by unseen writers", "exactly right"): 0.9
+            for kind in ("decimals", "negative numbers", "dates", "touching digits")
+        },
     },
     "digits-lenet5": {("MNIST test", "accuracy"): 0.991},
     "digits-resnet": {("MNIST test", "accuracy"): 0.996},
@@ -71,7 +79,9 @@ def test_a_model_meets_its_targets_and_its_manifest_is_true(server, name):
     )
     assert {key: scores[key] for key, least in AT_LEAST[name].items() if scores[key] < least} == {}
     assert {key: scores[key] for key, most in AT_MOST.get(name, {}).items() if scores[key] > most} == {}
-    scenes = [value for (data, _), value in scores.items() if data.startswith("synthetic: those scans")]
+    scenes = [
+        value for (data, _), value in scores.items() if data.startswith("synthetic: those scans") and data != WIDE
+    ]
     assert all(value > scenes[0] - 0.02 for value in scenes)
 
 
