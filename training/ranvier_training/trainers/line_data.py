@@ -33,8 +33,9 @@ def real_digits(split: Literal["train", "validation"]) -> list[Source]:
     thin_images, thin_pictures = (
         glyphs.by_digit((glyphs.thinned(glyph), digit) for glyph, digit in each) for each in (images, pictures)
     )
-    as_they_are = [(glyphs.by_digit(images), MNIST_WIDTH), (glyphs.by_digit(pictures), SCAN_WIDTH)]
-    return [*as_they_are, (thin_images, 0), (thin_images, 0), (thin_images, 0), (thin_pictures, 0)]
+    images_both = [(glyphs.by_digit(images), MNIST_WIDTH), *[(thin_images, 0)] * 3]
+    scans_both = [(glyphs.by_digit(pictures), SCAN_WIDTH), (thin_pictures, 0)]
+    return images_both + scans_both * 2  # so each is drawn as often; the scans alone show continental shapes
 
 
 def strips_of(pictures: Sequence[Labelled]) -> list[tuple[Gray, str]]:
