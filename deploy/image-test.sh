@@ -13,9 +13,10 @@ trap 'if [ -n "${server:-}" ]; then kill "$server" || true; wait; fi; rm -rf "$s
 if [ -z "${BASE:-}" ]; then
     debootstrap --variant=minbase --include=ca-certificates bookworm "$scratch/debian" ${MIRROR:-} >/dev/null
     micromamba create -qy -p "$scratch/python" --relocate-prefix /usr/local -c conda-forge "python=$(cat .python-version)" pip
-    # As in the official slim image: no symbols, no bytecode, and one copy of the interpreter.
+    # As in the official slim image: no symbols, bytecode, Tk or linker, and one copy of the interpreter.
     strip "$scratch/python/bin/python$(cat .python-version)" "$scratch"/python/lib/python3.*/lib-dynload/*.so
-    find "$scratch/python/lib" \( -name __pycache__ -o -name 'libpython*' -o -name '*.a' \) -prune -exec rm -r {} +
+    find "$scratch/python" \( -name __pycache__ -o -name 'libpython*' -o -name '*.a' -o -name '*-ld' \
+        -o -name '*tcl8*' -o -name '*tk8*' \) -prune -exec rm -r {} +
     cp -a "$scratch"/python/bin "$scratch"/python/lib "$scratch/debian/usr/local"
     rm -rf "$scratch"/debian/var/cache/apt/archives/*.deb "$scratch"/debian/var/lib/apt/lists/* \
         "$scratch"/debian/usr/share/doc "$scratch"/debian/usr/share/locale "$scratch"/debian/usr/share/man
@@ -43,6 +44,9 @@ curl --silent --fail --retry 60 --retry-delay 1 --retry-connrefused "$url/readyz
 $inside python /opt/healthcheck.py
 curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/classify" | grep '"digit":7'
 curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/reconstruct" | grep -o '"anomalous":false'
+curl --silent --fail --data-binary @docs/seven.png "$url/v1/digits/read" | grep -o '"text":"7"'
+python -c "import PIL.Image, sys; PIL.Image.open('docs/seven.png').convert('L').save(sys.argv[1])" "$scratch/seven.pdf"
+curl --silent --fail --data-binary "@$scratch/seven.pdf" "$url/v1/digits/read" | grep -o '"text":"7"'
 curl --silent --fail --data 'Dogs bark' "$url/v1/text/tag" | grep '"tag":"NOUN"'
 curl --silent --fail --data 'Le chat dort.' "$url/v1/text/translate" | grep cat
 curl --silent --fail "$url/" | grep '<title>'

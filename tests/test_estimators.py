@@ -24,6 +24,7 @@ from sklearn.pipeline import make_pipeline
 import ranvier
 from ranvier.errors import SetupError
 from support.servers import Server, assert_no_fault, assert_refused
+from support.servers import ranvier as command
 
 CLASSIFY, REGRESS = "/v1/rows/classify", "/v1/rows/regress"
 RANDOM, IRIS = np.random.default_rng(0), datasets.load_iris()
@@ -225,6 +226,13 @@ def test_a_manifest_may_name_the_columns_and_nothing_else(folder, tmp_path):
     (version / "model.onnx").write_bytes((folder / "logistic.onnx").read_bytes())
     (version / "manifest.json").write_text('{"format": 1, "columns": ["a", "b", "c", "d"]}')
     assert ranvier.load(version).predict([{"d": 0.2, "c": 1.4, "b": 3.5, "a": 5.1}])[0]["label"] == "setosa"
+
+
+def test_inspect_names_the_route_and_the_columns(folder):
+    assert (
+        "POST /v1/rows/classify, with age, monthly_income, plan, member"
+        in command("inspect", folder / "churn.onnx").stdout
+    )
 
 
 def test_the_openapi_document_describes_the_columns(server):

@@ -184,6 +184,17 @@ def test_a_rare_class_is_learned_and_its_recall_reported(train, tmp_path):
     assert min(scores["recall of fraud"], scores["recall of ok"]) >= 0.5
 
 
+def test_a_rare_class_of_texts_is_learned(train, tmp_path):
+    usual = [f"{who} {verb} {place},fine\n" for who, verb, place in datasets.SENTENCES] * 8
+    rare = [f"{who} hates {place} today,urgent\n" for who in datasets.SUBJECTS for place in datasets.PLACES[:2]]
+    (tmp_path / "a.csv").write_text("text,label\n" + "".join(usual + rare + ["Ann loves Rome today,fine\n"] * 30))
+    model = train("sentiment-tfidf", tmp_path / "a.csv")
+    assert [result["label"] for result in model.predict(["Bob hates Lima today", "Bob loves Lima"])] == [
+        "urgent",
+        "fine",
+    ]
+
+
 def test_a_new_version_takes_its_columns_in_the_order_of_the_last(train, tmp_path):
     table = pd.read_csv(first := datasets.rows(tmp_path / "first.csv"))
     table[["kind", "mass", "width"]].rename(columns=str.upper).to_csv(second := tmp_path / "second.csv", index=False)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -14,6 +15,8 @@ from ranvier.runtime.probes import Probe, seconds_per_run
 from ranvier.runtime.signature import ANY_SIZE, DATATYPES, kind_of
 from ranvier.settings import load_settings
 from ranvier.system import keep_scratch_memory
+from ranvier.tasks.base import Task
+from ranvier.tasks.rows.row_task import RowTask
 
 BATCH_SIZES = (1, 8, 64)
 LONGEST_LISTED = 64  # values in the curl; more are written by a command
@@ -25,18 +28,21 @@ def inspect_models(path: str) -> None:
     deployments = load_all([locate(path, settings)], settings)
     for deployment in deployments.values():
         for loaded in deployment.live_versions:
-            print(*_report(loaded.model), sep="\n", end="\n\n")
+            print(*_report(*loaded), sep="\n", end="\n\n")
     failures = [f"{name}: {reason}" for name, each in deployments.items() for reason in each.failures.values()]
     if failures or not deployments:
         raise SetupError("; ".join(failures) or f"{path} holds no model")
 
 
-def _report(model: Model) -> Iterator[str]:
+def _report(model: Model, tasks: dict[str, Task[Any]]) -> Iterator[str]:
     signature = model.signature
     yield f"{model.name}, version {model.version}, on {model.session.provider}"
     for kind, specs in (("input", signature.inputs), ("may add", signature.optional), ("output", signature.outputs)):
         for spec in specs.values():
             yield f"  {kind:<7} {spec.name}: {spec.datatype} {spec.stated_shape}"
+    for task in tasks.values():
+        columns = f", with {', '.join(task.layout.names)}" if isinstance(task, RowTask) and task.layout.is_named else ""
+        yield f"  route   POST {task.path}{columns}"
     if signature.unmergeable:
         yield f"  merging no: {signature.unmergeable}"
     else:

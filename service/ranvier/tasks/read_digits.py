@@ -24,6 +24,7 @@ RUN_COLUMNS = 2048  # more would leave the processor's cache
 COLUMN_BYTES = 1024  # of a strip: its pixels, the model's input and output, and its share of the result
 DIGIT_COLUMNS = 8  # of a narrow digit
 FAINTEST_STROKE = 50  # grey level that counts towards a digit's box
+BLUR = 0.4  # pixels by which a stroke spreads on each side, as it is scaled into a strip
 
 Box = Annotated[list[int], Meta(description="x, y, width, height")]
 
@@ -54,7 +55,8 @@ class Found(NamedTuple):
     scale: float  # its pixels for each of those in which the line was found
 
     def box(self, x: float, y: float, width: float, height: float) -> list[int]:
-        left, top, right, bottom = self.line.on_page(x, y, width, height)
+        inset = min(BLUR, width / 2, height / 2)
+        left, top, right, bottom = self.line.on_page(x + inset, y + inset, width - 2 * inset, height - 2 * inset)
         scale, (most_x, most_y) = self.scale, self.size
         left, top = round(min(max(0, left * scale), most_x)), round(min(max(0, top * scale), most_y))
         return [
