@@ -82,7 +82,10 @@ def test_every_query_of_the_dashboard_has_data_in_a_real_prometheus(need, tmp_pa
             config.replace("ranvier:3000", f"127.0.0.1:{server.port}").replace("5s", "500ms")
         )
 
+        shutil.copy(DEPLOY / "monitoring/alerts.yml", tmp_path)
+
         def has_data(query):
+            server.infer("m", tensor([1, 2, 3] * 64, [64, 3]))
             server.infer("m", tensor([1, 2, 3]))
             server.infer("m", tensor([1]))
             server.post("/v1/digits/classify", content=saved(digit(7)))
@@ -95,6 +98,11 @@ def test_every_query_of_the_dashboard_has_data_in_a_real_prometheus(need, tmp_pa
                 assert until(
                     lambda panel=panel: has_data(panel["targets"][0]["expr"].replace("$__rate_interval", "1m"))
                 )
+
+
+def test_the_alert_rules_fire_when_they_should(need):
+    need(shutil.which("promtool"), "promtool")
+    assert "SUCCESS" in run("promtool", "test", "rules", ROOT / "tests/support/alerts_test.yml")
 
 
 def test_three_replicas_behind_nginx_survive_a_rolling_restart(need):

@@ -227,7 +227,7 @@ def test_a_translator_learns_a_toy_language_and_is_exported_with_its_search(tmp_
     network = recipe.learn(pairs * 8, pairs, tokenizer, Run(tmp_path))
     files = {"tokenizer.json": tokenizer.to_str().encode()}
     trained = TrainedTranslator(network, tokenizer, pairs, Manifest(format=1, task="translate"), files)
-    model = ranvier.load(publish(trained, tmp_path / "toy", lambda _: []))
+    model = ranvier.load(publish(trained, tmp_path / "toy", lambda _: {}))
     assert model.predict(["Lima Bob hates. Rome Ann adores."]) == [{"text": "Bob hates Lima. Ann adores Rome."}]
 
 
@@ -310,7 +310,7 @@ def test_an_export_that_padding_would_change_is_not_written(tmp_path):
     trained = recipe.train(Run(tmp_path, data=datasets.conllu(tmp_path / "a.conllu")))
     with pytest.raises(SetupError, match="parity"):
         publish(
-            replace(trained, network=ReadsPadding(trained.network.network.embed.table)), tmp_path / "m", lambda _: []
+            replace(trained, network=ReadsPadding(trained.network.network.embed.table)), tmp_path / "m", lambda _: {}
         )
     assert not (tmp_path / "m").exists()
 

@@ -49,12 +49,13 @@ def test_a_version_that_is_not_right_leaves_the_old_one_serving(start, tmp_path)
         graphs.save(whole, tmp_path, "m", 4, manifest=json.dumps({"format": 1, "sha256": {"model.onnx": "00"}}))
         graphs.save(fails_to_run, tmp_path, "m", 5)
         (tmp_path / "m/6").mkdir()
-        until(lambda: reason(server, 6))
+        assert answering(server) == {1}
+        until(lambda: reason(server, 6) and "held back" in (reason(server, 5) or ""))
         for version, words in {
             2: "not a complete",
             3: "does not reproduce",
             4: "checksum",
-            5: "fails on an input",
+            5: "held back, since it fails on",
         }.items():
             assert words in reason(server, version)
         assert answering(server) == {1}

@@ -50,7 +50,8 @@ class Application:
     def __init__(self, settings: Settings, worker: int, shared_folder: Path | None, bentoml_app: ASGIApp) -> None:
         """Loads the models, or raises SetupError."""
         configure_logging(settings, worker)
-        engine, keys, snapshots = Engine(settings, worker), Keys(settings), WorkerSnapshots(shared_folder)
+        keys, snapshots = Keys(settings), WorkerSnapshots(shared_folder)
+        engine = Engine(settings, worker, snapshots)
         watcher, is_restart = Watcher(engine, snapshots), snapshots.has_served()
         admin = Admin(engine.catalogue, watcher)
         tasks = task_routes(engine)
@@ -97,7 +98,7 @@ class Application:
 
     async def stop(self) -> None:
         """Stops listening, and finishes every request that it has accepted."""
-        self.engine.is_draining = True
+        self.engine.is_draining = self.engine.judge.is_closed = True
         self.engine.isolator.close()
         while self._listeners:
             await self._listeners.pop().stop()

@@ -1,12 +1,14 @@
 """`manifest.json`: what a model is for and where it came from. Training writes it and serving reads it."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ranvier.errors import SetupError, describe
 from ranvier.files import read_text
+
+BINS = 20  # of every histogram, so that workers can add their counts; most features use about half
 
 
 class Record(BaseModel):
@@ -34,6 +36,20 @@ class Sample(Record):
     tolerance: float = 1e-3
 
 
+class Histogram(Record):
+    """Of one feature. After its bins come two more counts: of new categories, and of missing values."""
+
+    edges: list[float] = []  # between the bins of a number
+    categories: list[str] | list[float] | None = None  # or else a bin for each of these
+    counts: list[int]
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if max(len(self.edges) + 1, len(self.categories or ())) > BINS or len(self.counts) not in (0, BINS + 2):
+            raise ValueError(f"expected at most {BINS} bins, and {BINS + 2} counts")
+        return self
+
+
 class Manifest(Record):
     format: Literal[1]
     task: str | None = None  # opens the task's route to the model
@@ -53,6 +69,7 @@ class Manifest(Record):
     options: dict[str, Any] = {}
     sha256: dict[str, str] = {}  # by file name
     samples: list[Sample] = []
+    baseline: dict[str, Histogram] = {}  # of the training data, by feature
 
 
 def read_record[AnyRecord: Record](kind: type[AnyRecord], path: Path) -> AnyRecord | None:

@@ -21,6 +21,7 @@ from ranvier.system import keep_scratch_memory
 from ranvier_training import recipes, weights
 from ranvier_training.datasets.labelled import DataOptions
 from ranvier_training.evaluation import asking, scoring
+from ranvier_training.export.baseline import baseline_of
 from ranvier_training.export.publish import publish
 from ranvier_training.fit import Run
 from ranvier_training.networks.pretrained import PretrainedOptions
@@ -82,7 +83,7 @@ def train_model(
     files = trained.files | (weights.as_file(network) if keep_weights else {})
     scores: list[Score] = []
 
-    def score(predictor: Predictor) -> list[Score]:
+    def score(predictor: Predictor) -> dict[str, Any]:
         ask = asking.in_process(predictor)
         if request.data:
             evaluations, command = (
@@ -96,7 +97,8 @@ def train_model(
                 Score(metric=m, data=evaluation.data, value=round(v, 5), command=command)
                 for m, v in evaluation.scores.items()
             )
-        return scores
+        histograms = baseline_of(predictor, request.data, request.data_options) if request.data else {}
+        return {"scores": scores, "baseline": histograms}
 
     return publish(replace(trained, manifest=manifest, files=files), output / name, score), scores
 

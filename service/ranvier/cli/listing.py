@@ -17,7 +17,7 @@ from ranvier.settings import load_settings
 
 def list_models(paths: list[Path] | None) -> None:
     entries = [
-        {"name": name, "version": str(version), "bytes": sum(size for _, _, size, _ in files), **_from_manifest(path)}
+        {"name": name, "version": str(version), "bytes": sum(size for _, _, size, *_ in files), **_from_manifest(path)}
         for name, source in find_sources(load_settings(models=paths or None).models).items()
         for version, (path, files) in sorted(source.versions.items())
     ]

@@ -52,7 +52,8 @@ class Admin:
         earlier = [
             int(served.model.version) for served in deployment.live_versions if int(served.model.version) < newest
         ]
-        earlier = earlier or [v for v in deployment.source.versions if v < newest and str(v) not in deployment.failures]
+        unfit = {*deployment.failures, *(version for version, each in deployment.verdicts.items() if each.cause)}
+        earlier = earlier or [v for v in deployment.source.versions if v < newest and str(v) not in unfit]
         if not earlier:
             raise BadInput(f"model '{name}' has no earlier version to roll back to")
         return await self.reroute(name, Routing(traffic={str(max(earlier)): 100}))

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ranvier.engine.call import Group
 from ranvier.engine.catalogue import Share
 from ranvier.engine.codings import answer
-from ranvier.engine.comparison import Comparison
+from ranvier.engine.comparison import Comparison, has_non_finite
 from ranvier.engine.offload import Offloader
 from ranvier.engine.served import Served
 from ranvier.engine.work import Outputs, Work
@@ -58,8 +60,20 @@ class _Attempt(Group):
 
     def _send(self, outputs: Outputs, bodies: list[bytes]) -> None:
         answer(self._offloader, self, bodies)
+        if self.calls[0].is_request:
+            served = self._share.served
+            served.traffic.keep(self._work.sample(outputs))
+            if self._share.is_split:
+                served.metrics.non_finite += self._non_finite_answers(outputs)
         if self._share.repeat_on and self._share.candidate:
             self._compare(self._share.repeat_on, self._share.candidate, outputs)
+
+    def _non_finite_answers(self, outputs: Outputs) -> int:
+        """Roughly, since a call may have several rows."""
+        arrays = [np.atleast_1d(array) for run in outputs for array in run if has_non_finite([array])]
+        return min(
+            self.size, max((int((~np.isfinite(a)).reshape(len(a), -1).any(axis=1).sum()) for a in arrays), default=0)
+        )
 
     def _compare(self, other: Served, candidate: Served, outputs: Outputs) -> None:
         work, offloader = self._work, self._offloader

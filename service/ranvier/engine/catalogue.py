@@ -18,6 +18,7 @@ class Share[AnyCall](Struct):
     calls: list[AnyCall]
     repeat_on: Served | None = None  # a version whose answers are compared with these
     candidate: Served | None = None  # which of the two is the canary or shadow
+    is_split: bool = False  # whether the traffic is, so that a canary may have to be rolled back
 
 
 class Catalogue:
@@ -63,13 +64,16 @@ class Catalogue:
         live, shadow = deployment.live_versions, deployment.shadow
         if version or not live:
             shares = [Share(self.version(name, version), calls)]
+            shares[0].served.metrics.named += len(calls)
         elif len(live) == 1 and not shadow:
             shares = [Share(live[0], calls)]
         else:
             own = deployment.share_out(calls)
-            shares = [Share(live[0], own[0], None if shadow is live[0] else shadow, shadow)] if own[0] else []
+            shares = (
+                [Share(live[0], own[0], None if shadow is live[0] else shadow, shadow, len(live) > 1)] if own[0] else []
+            )
             for index in range(1, len(live)):
-                shares += [Share(live[index], own[index], live[0], live[index])] if own[index] else []
+                shares += [Share(live[index], own[index], live[0], live[index], True)] if own[index] else []
         return [self._able_to(task, share, is_named=bool(version)) for share in shares] if task else shares
 
     def _able_to[AnyCall](self, task: str, share: Share[AnyCall], *, is_named: bool) -> Share[AnyCall]:

@@ -14,7 +14,9 @@ from ranvier.engine.call import Call, CallTracker, Group
 from ranvier.engine.catalogue import Catalogue
 from ranvier.engine.codings import answer, expand
 from ranvier.engine.offload import Offloader
+from ranvier.engine.rollout.judge import WorkersJudge
 from ranvier.engine.served import Served
+from ranvier.engine.snapshots import WorkerSnapshots
 from ranvier.engine.trial import load_after_trial
 from ranvier.engine.work import Codec
 from ranvier.errors import RanvierError, SetupError, Unavailable
@@ -30,12 +32,15 @@ MOST_RUNNING_MODELS = 32  # each model runs on one thread at a time, so a slow o
 
 
 class Engine:
-    def __init__(self, settings: Settings, worker: int = 0) -> None:
+    def __init__(self, settings: Settings, worker: int = 0, shared: WorkerSnapshots | None = None) -> None:
         self.settings, self.hardware = settings, choose_hardware(settings, worker, settings.max_run_bytes)
         self.turn, self.offloader, self.budget = Turn(), Offloader(), MemoryBudget(settings.max_buffered_bytes)
         self.tracker, self.is_draining = CallTracker(settings, self.budget), False
         self._threads, self.isolator = ThreadPoolExecutor(MOST_RUNNING_MODELS, "ranvier-run"), Isolator()
-        self.repository = Repository(settings.models, settings.keep_versions, self._load_version, settings.model_name)
+        self.judge = WorkersJudge(settings, shared or WorkerSnapshots(None))
+        self.repository = Repository(
+            settings.models, settings.keep_versions, self._load_version, settings.model_name, self.judge
+        )
         self.catalogue = Catalogue(self.repository)
         self.expand = partial(expand, self.offloader, settings.max_body_bytes)
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds only weak references

@@ -3,6 +3,7 @@
 import math
 from concurrent.futures import Executor
 
+from ranvier.engine.traffic import Traffic
 from ranvier.monitoring.metrics import ModelMetrics
 from ranvier.runtime.batcher import Batcher, Limits
 from ranvier.runtime.examination import CACHED_BATCH_ROWS, USUAL_BATCH_ROWS
@@ -23,7 +24,7 @@ class Served:
         self.key = f"{model.name}/{model.version}"
         self.has_strings = model.signature.has_strings
         self.tasks = tasks_of(model, settings)
-        self.metrics = ModelMetrics()
+        self.metrics, self.traffic = ModelMetrics(), Traffic(model, self.tasks, settings.worker_count)
         self.last_used = 0.0  # on the monotonic clock
         stated_rows = model.config.max_batch_size or settings.max_batch_rows
         is_cuda = model.session.provider == CUDA

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ranvier.engine.call import Call
+from ranvier.engine.samples import Sample
 from ranvier.engine.served import Served
 from ranvier.runtime.signature import Array, Tensors
 
@@ -30,6 +31,10 @@ class Work(ABC):
     @abstractmethod
     def write(self, outputs: Outputs) -> list[bytes]:
         """The body of each call's reply."""
+
+    @abstractmethod
+    def sample(self, outputs: Outputs) -> Sample:
+        """What was asked and answered, once it is written. It copies nothing."""
 
     @abstractmethod
     def halves(self) -> Sequence[Work]:

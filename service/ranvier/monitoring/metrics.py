@@ -40,6 +40,8 @@ class ModelMetrics:
         self.rows, self.confidence = Histogram(ROWS), Histogram(CONFIDENCE)
         self.labels: Counter[str] = Counter()
         self.comparisons: Counter[str] = Counter()
+        self.non_finite = 0  # answers, counted while traffic is split
+        self.named = 0  # requests that asked for this version by its number
         self.run_seconds = 0.0  # as the requests saw it: a merged run counts once for each of them
         self.batches: defaultdict[int, list[float]] = defaultdict(lambda: [0, 0.0])  # runs and seconds, by rows
 

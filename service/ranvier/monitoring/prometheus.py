@@ -7,6 +7,7 @@ from itertools import accumulate
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from ranvier.monitoring import drift
 from ranvier.monitoring.metrics import CONFIDENCE, ROWS, SECONDS, Snapshot, count_and_sum
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -37,6 +38,8 @@ class _Collector:
         yield from self._requests()
         yield from self._models()
         yield from self._gauges()
+        yield from self._rollouts()
+        yield from self._drift()
 
     def _requests(self) -> Iterator[Metric]:
         counts = CounterMetricFamily("ranvier_requests", "Requests answered.", labels=["route", "status"])
@@ -80,6 +83,28 @@ class _Collector:
         yield GaugeMetricFamily("ranvier_workers", "Worker processes that are serving.", now["workers"])
         yield GaugeMetricFamily("ranvier_buffered_bytes", "Requests and replies held in memory.", now["buffered_bytes"])
         yield GaugeMetricFamily("ranvier_load_failures", "Versions that fail to load, in all workers.", now["failures"])
+
+    def _rollouts(self) -> Iterator[Metric]:
+        held = GaugeMetricFamily("ranvier_version_held", "1 while it is held back.", labels=[*_MODEL, "cause"])
+        changed = GaugeMetricFamily("ranvier_rollout_changed_ratio", "Share of replayed answers.", labels=_MODEL)
+        speed = GaugeMetricFamily("ranvier_rollout_speed_ratio", "Against the version before.", labels=_MODEL)
+        for key, verdict in self.snapshot["verdicts"].items():
+            labels = key.rsplit("/", 1)
+            held.add_metric([*labels, verdict["cause"] or "none"], verdict["cause"] is not None)
+            if verdict["changed"] is not None:
+                changed.add_metric(labels, verdict["changed"])
+                speed.add_metric(labels, verdict["speed"])
+        yield from (held, changed, speed)
+
+    def _drift(self) -> Iterator[Metric]:
+        scores = GaugeMetricFamily("ranvier_drift_score", "Population stability index.", labels=[*_MODEL, "feature"])
+        drifted = GaugeMetricFamily("ranvier_drifted", "1 while any feature has drifted.", labels=_MODEL)
+        for key, counts in self.snapshot["now"]["drift"].items():
+            labels, report = key.rsplit("/", 1), drift.report(counts)
+            drifted.add_metric(labels, report["drifted"])
+            for feature in report["features"]:
+                scores.add_metric([*labels, feature["name"]], feature["score"])
+        yield from (scores, drifted)
 
 
 def _buckets(histogram: list[float], bounds: Sequence[float]) -> list[tuple[str, float]]:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import onnx
 
+from ranvier.analysis.outputs import has_nan_weights
 from ranvier.errors import BadInput
 from ranvier.runtime.categories import find_categories
 from ranvier.runtime.independence import why_no_batch, why_unmergeable
@@ -25,6 +27,7 @@ class Findings:
     row_bytes: int = 0  # of the outputs
     likes_small_batches: bool = False
     provider: str = CPU
+    has_nan_weights: bool = False  # and they reach its answers
 
 
 def examine(model: onnx.ModelProto, session: Session, hardware: Hardware, verdict: str | bool) -> Findings:
@@ -42,6 +45,8 @@ def examine(model: onnx.ModelProto, session: Session, hardware: Hardware, verdic
     outputs = session.run(list(signature.outputs), probe.inputs(1))
     takes_one_row = inputs_take_one_row and all(output.shape[:1] == (1,) for output in outputs)
     found = Findings(probe, None, reason, takes_one_row, sum(output.nbytes for output in outputs))
+    if any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
+        found = replace(found, has_nan_weights=has_nan_weights(model))
     if session.provider == CUDA:
         on_cpu = Session(model, replace(hardware, provider=CPU)) if hardware.may_use_cpu else None
         rows = 1 if reason else CACHED_BATCH_ROWS

@@ -1,5 +1,6 @@
 """Finds models on disk: in Triton's layout, `<repository>/<name>/<version>/model.onnx`, or as single files."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
@@ -10,7 +11,7 @@ from ranvier.errors import SetupError
 
 ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which hides its graph; serve the .onnx file that it came from"
 
-type Stamp = tuple[tuple[str, int, int, int], ...]  # changes whenever any of the files does
+type Stamp = tuple[tuple[str, int, int, int, int], ...]  # changes whenever any of the files does
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Source:
 class Scan:
     sources: dict[str, Source] = field(default_factory=dict)
     faults: dict[Path, str] = field(default_factory=dict)  # entries that are no model; each affects only itself
+
+
+def fingerprint(*stamps: Stamp) -> str:
+    """Unlike a stamp, it outlasts a new mount or a change of owner."""
+    lasting = [(name, size, modified) for stamp in stamps for name, _, size, _, modified in stamp]
+    return hashlib.sha256(ascii(lasting).encode()).hexdigest()[:16]
 
 
 def find_sources(paths: Iterable[Path], *, is_strict: bool = False) -> dict[str, Source]:
@@ -145,4 +152,6 @@ def _files_below(folder: os.DirEntry[str]) -> Iterator[os.DirEntry[str]]:
 
 def _stamp(entries: Iterable[os.DirEntry[str]]) -> Stamp:
     statuses = ((entry.name, entry.stat()) for entry in entries if os.path.isfile(entry))
-    return tuple((name, status.st_ino, status.st_size, status.st_ctime_ns) for name, status in statuses)
+    return tuple(
+        (name, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns) for name, status in statuses
+    )

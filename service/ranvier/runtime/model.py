@@ -9,6 +9,7 @@ import numpy as np
 
 from ranvier.analysis.cost import has_unbounded_cost
 from ranvier.analysis.estimators import Estimator, describe_estimator
+from ranvier.analysis.outputs import OutputKind, output_kinds
 from ranvier.errors import BadInput, SetupError
 from ranvier.manifest import Manifest, Sample, read_record
 from ranvier.runtime import graph
@@ -39,6 +40,7 @@ class Model:
     config: TritonConfig
     findings: Findings
     estimator: Estimator
+    output_kinds: dict[str, OutputKind]
     has_unbounded_cost: bool  # whether a small input can ask for any amount of work
     pads_batches: bool  # to a few fixed sizes, since cuDNN plans each convolution anew for every shape
 
@@ -64,11 +66,21 @@ def load_model(files: ModelFiles, hardware: Hardware, findings: Findings | None 
     elif findings.probe:
         session.run(list(signature.outputs), findings.probe.inputs(1))  # to warm it
 
+    named = [name for name, own in labels.items() if own]
     signature = replace(
         signature, unmergeable=findings.unmergeable, takes_one_row=findings.takes_one_row, labels=labels
     )
     pads_batches = session.provider == CUDA and any("Conv" in node.op_type for node in proto.graph.node)
-    described = signature, manifest, config, findings, estimator, has_unbounded_cost(proto), pads_batches
+    described = (
+        signature,
+        manifest,
+        config,
+        findings,
+        estimator,
+        output_kinds(proto, named),
+        has_unbounded_cost(proto),
+        pads_batches,
+    )
     return Model(files.name, str(files.version), path, session, *described)
 
 

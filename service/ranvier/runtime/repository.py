@@ -15,6 +15,7 @@ from ranvier.runtime.deployment import Deployer, Deployment, HasModel
 from ranvier.runtime.layout import Scan, Source, scan
 from ranvier.runtime.model import ModelFiles
 from ranvier.runtime.routing import Routing
+from ranvier.runtime.verdict import Judge
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,12 @@ PATIENCE_SECONDS = 2  # loads take turns, which bounds their memory, unless one 
 
 class Repository[Served: HasModel]:
     def __init__(
-        self, paths: Sequence[Path], keep: int, load: Callable[[ModelFiles], Served], name: str | None = None
+        self,
+        paths: Sequence[Path],
+        keep: int,
+        load: Callable[[ModelFiles], Served],
+        name: str | None = None,
+        judge: Judge[Served] | None = None,
     ) -> None:
         """Where the paths hold one model, it is served as `name`."""
         self.deployments: dict[str, Deployment[Served]] = {}
@@ -34,7 +40,8 @@ class Repository[Served: HasModel]:
         self._last_seen: Scan | None = None
         self._deployers: dict[str, Deployer[Served]] = {}
         self._changes: dict[str, Future[None]] = {}
-        self._to_retry: set[str] = set()
+        self._judge = judge
+        self._to_redo: dict[str, bool] = {}  # models to deploy again, and whether to try their failed versions too
         self._threads, self._replacing = ThreadPoolExecutor(MOST_LOADING, "ranvier-load"), threading.Lock()
 
     @property
@@ -48,7 +55,11 @@ class Repository[Served: HasModel]:
 
     def retry(self, name: str) -> None:
         """Has the next `sync` try the model's failed versions again, though their files are the same."""
-        self._to_retry.add(name)
+        self._to_redo[name] = True
+
+    def reconsider(self, name: str) -> None:
+        """Has the next `sync` ask again which of the model's versions may take traffic."""
+        self._to_redo.setdefault(name, False)
 
     def sync(self) -> set[str]:
         """Acts on a model's files once they have stood still since the last call: a copy may be under way.
@@ -66,9 +77,10 @@ class Repository[Served: HasModel]:
                 continue  # what was serving goes on while its files cannot be read
             if name in self._changes or source != before.sources.get(name):
                 behind.add(name)
-            elif not current or current.source != source or name in self._to_retry:
-                change = self._changes[name] = self._threads.submit(self._change, name, source, name in self._to_retry)
-                self._to_retry.discard(name)
+            elif not current or current.source != source or name in self._to_redo:
+                change = self._changes[name] = self._threads.submit(
+                    self._change, name, source, self._to_redo.pop(name, False)
+                )
                 if wait([change], PATIENCE_SECONDS).not_done:
                     behind.add(name)
         return behind
@@ -92,7 +104,7 @@ class Repository[Served: HasModel]:
 
     def _change(self, name: str, source: Source | None, is_retry: bool) -> None:
         before, after = self.deployments.get(name), None
-        deployer = self._deployers.pop(name, None) or Deployer(name, self._keep, self._load)
+        deployer = self._deployers.pop(name, None) or Deployer(name, self._keep, self._load, self._judge)
         if source:
             if is_retry:
                 deployer.forget_failures()
@@ -117,6 +129,9 @@ def _log_change[Served: HasModel](name: str, before: Deployment[Served] | None, 
     was = before or Deployment(now.source, Routing())
     for version, failure in now.failures.items() - was.failures.items():
         log.error("%s: %s%s", name, version and f"version {version} is not served: ", failure)
-    if (now.versions, now.routing) != (was.versions, was.routing):
+    for version, verdict in now.verdicts.items():
+        if verdict != was.verdicts.get(version) and str(verdict):
+            log.log(logging.WARNING if verdict.cause else logging.INFO, "%s: version %s: %s", name, version, verdict)
+    if (now.versions, now.routing, now.live_versions) != (was.versions, was.routing, was.live_versions):
         main = f"; most traffic goes to {now.live_versions[0].model.version}" if len(now.versions) > 1 else ""
         log.info("%s: serving version %s%s", name, ", ".join(now.versions) or "none", main)

@@ -11,6 +11,15 @@ from ranvier.manifest import Record
 type Version = Annotated[str, StringConstraints(pattern=r"^(0|[1-9][0-9]{0,17})$")]
 
 
+class Canary(Record):
+    """The version need not exist yet. The rest of the traffic goes to the newest one before it."""
+
+    model_config = Record.model_config | {"coerce_numbers_to_str": True}
+
+    version: Version
+    percent: Annotated[float, Field(gt=0, lt=100)] = 10
+
+
 class Routing(Record):
     model_config = Record.model_config | {"coerce_numbers_to_str": True}
 
@@ -18,16 +27,22 @@ class Routing(Record):
     loaded: bool = True
     traffic: dict[Version, Annotated[float, Field(ge=0, le=1e6)]] = {}  # shares; when empty, the highest has it all
     shadow: Version | None = None
+    canary: Canary | None = None
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
         if self.traffic and not sum(self.traffic.values()):
             raise ValueError("traffic must give some version a share above 0")
+        if self.traffic and self.canary:
+            raise ValueError("give either traffic or canary")
         return self
 
     @property
     def versions(self) -> set[int]:
         return {int(version) for version in (*self.traffic, self.shadow) if version is not None}
+
+    def names_for_traffic(self, version: str) -> bool:
+        return bool(self.traffic.get(version) or (self.canary and self.canary.version == version))
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(exclude_none=True).encode() + b"\n", durable=True)

@@ -13,6 +13,7 @@ from ranvier.inputs.tables.table import TEXT_NAMES, Table
 from ranvier.manifest import Manifest
 from ranvier.runtime.model import Model
 from ranvier.runtime.signature import DTYPES, Array, Tensors
+from ranvier.runtime.summaries import Features, as_feature
 from ranvier.settings import Settings
 from ranvier.tasks.schemas import InputField, Options
 
@@ -154,6 +155,19 @@ class Task[Item](ABC):
     def comparison_key(self, result: Result) -> list[str]:
         """Two versions agree on an input when this is the same."""
         return [label for label, _ in self.verdicts(result)]
+
+    def input_features(self, inputs: Sequence[Any]) -> Features:
+        """What to watch for drift in inputs that were answered, with a value for each."""
+        return {}
+
+    def result_features(self, results: Sequence[Result]) -> Features:
+        """Of a result's verdicts only the middle one counts, since they are not independent."""
+        verdicts = [own[len(own) // 2] for result in results if (own := list(self.verdicts(result)))]
+        labels, confidences = zip(*verdicts, strict=True) if verdicts else ((), ())
+        is_sure = any(each is not None for each in confidences)
+        return ({"result: label": as_feature(labels)} if labels else {}) | (
+            {"result: confidence": as_feature(confidences)} if is_sure else {}
+        )
 
     def check_size(self, inputs: Sequence[Any]) -> None:
         """Refuses a request that is too large as a whole."""

@@ -8,6 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
+import cv2
 import numpy as np
 from msgspec import Meta, Raw
 from PIL import Image
@@ -19,6 +20,7 @@ from ranvier.inputs.folders import IMAGE_SUFFIXES, Entry, FileOptions, Named
 from ranvier.inputs.images import DIGIT_SIDE, ImageFile, Page, check_pixels, from_pixels
 from ranvier.inputs.ink import Gray
 from ranvier.runtime.signature import Array, Tensors
+from ranvier.runtime.summaries import Features, as_feature, of_numbers
 from ranvier.settings import Settings
 from ranvier.tasks.base import Task, as_numbers
 from ranvier.tasks.schemas import InputField, Options
@@ -105,6 +107,16 @@ class ImageTask[Item](Task[Item]):
                 return 1e-7 * size
             return _SLOW_FILE_SECONDS if given.may_be_slow else 1e-4 + 2e-8 * given.pixels + 1e-8 * size
         return 3e-5 + 2e-8 * getattr(given, "size", 0)
+
+    def input_features(self, inputs: Sequence[Any]) -> Features:
+        """Of each as it was sent, since cleaning hides a change of scanner or paper. Documents are too slow."""
+        quick = [given for given in inputs if not (isinstance(given, ImageFile) and given.may_be_slow)]
+        if not (pages := [page for given in quick for page in self.pages(given, DIGIT_SIDE, 1)]):
+            return {}
+        small = np.array([cv2.resize(gray, (FRAME, FRAME), interpolation=cv2.INTER_AREA).ravel() for gray, _ in pages])
+        widths, heights = np.transpose([page.size for page in pages])
+        sizes = {"picture: pixels": as_feature(widths * heights), "picture: shape": as_feature(widths / heights)}
+        return of_numbers("picture", small * _BRIGHTNESS) | sizes
 
     def pages(self, given: ImageFile | Array, side: int, most: int) -> Iterable[Page]:
         if isinstance(given, ImageFile):

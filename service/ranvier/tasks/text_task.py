@@ -11,6 +11,7 @@ from ranvier.inputs.decoding import as_text
 from ranvier.inputs.folders import TEXT_SUFFIXES, Entry, FileOptions, Named, lines_in
 from ranvier.inputs.tables.table import TABLE_SUFFIXES, Table
 from ranvier.runtime.signature import Array, Tensors
+from ranvier.runtime.summaries import Features, of_texts
 from ranvier.settings import Settings
 from ranvier.tasks.base import Task
 from ranvier.tasks.schemas import InputField
@@ -51,6 +52,9 @@ class TextTask[Item](Task[Item]):
     @classmethod
     def cost(cls, given: Any) -> float:
         return 1e-5 + 1.5e-6 * _characters(given)
+
+    def input_features(self, inputs: Sequence[Any]) -> Features:
+        return of_texts("text", [given if isinstance(given, str) else " ".join(given) for given in inputs])
 
     def most_characters(self) -> int:
         return self.settings.max_characters

@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import onnx
 import torch
 
 from ranvier.files import write_atomically
-from ranvier.manifest import Manifest, Sample, Score
+from ranvier.manifest import Manifest, Sample
 from ranvier.predictor import Predictor
 from ranvier.runtime.session import Hardware, Session
 from ranvier.runtime.signature import DTYPES
@@ -26,8 +27,8 @@ FLOAT_TOLERANCE = 1e-3
 INT8_TOLERANCE = 0.05  # a sum that rounds the other way moves a value by a whole step
 
 
-def publish(trained: Trained | TrainedTranslator, folder: Path, score: Callable[[Predictor], list[Score]]) -> Path:
-    """Returns the new version's folder."""
+def publish(trained: Trained | TrainedTranslator, folder: Path, measure: Callable[[Predictor], dict[str, Any]]) -> Path:
+    """`measure` gives more of the manifest, from the model as it is served. Returns the new version's folder."""
     graph, manifest = _checked_graph(trained) if isinstance(trained, Trained) else checked_search(trained)
     files = {"model.onnx": graph.SerializeToString(), **trained.files}
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -38,7 +39,7 @@ def publish(trained: Trained | TrainedTranslator, folder: Path, score: Callable[
         staged.mkdir(parents=True)
         for name, content in {**files, "manifest.json": manifest_json(manifest)}.items():
             write_atomically(staged / name, content, durable=True)
-        scored = manifest.model_copy(update={"scores": score(Predictor(staged))})
+        scored = manifest.model_copy(update=measure(Predictor(staged)))
         write_atomically(staged / "manifest.json", manifest_json(scored), durable=True)
         return _as_next_version(staged, folder)
 

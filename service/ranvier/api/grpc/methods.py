@@ -41,6 +41,10 @@ def grpc_methods(engine: Engine, watcher: Watcher, admin: Admin) -> dict[bytes, 
     async def statistics(model: Any) -> Any:
         return descriptions.statistics(catalogue, await watcher.snapshot(), model.name or None, model.version or None)
 
+    def index(request: Any) -> Any:
+        entries = descriptions.index(catalogue, only_ready=request.ready)
+        return {"models": [{key: entry[key] for key in ("name", "version", "state", "reason")} for entry in entries]}
+
     add("ServerLive", lambda _: {"live": True}, "open")
     add("ServerReady", lambda _: {"ready": engine.is_ready}, "open")
     add("ServerMetadata", lambda _: descriptions.SERVER)
@@ -48,7 +52,7 @@ def grpc_methods(engine: Engine, watcher: Watcher, admin: Admin) -> dict[bytes, 
     add("ModelMetadata", lambda model: descriptions.metadata(catalogue, model.name, model.version))
     add("ModelConfig", lambda model: {"config": descriptions.config(catalogue.version(model.name, model.version))})
     add("ModelStatistics", statistics)
-    add("RepositoryIndex", lambda request: {"models": descriptions.index(catalogue, only_ready=request.ready)})
+    add("RepositoryIndex", index)
     add("RepositoryModelLoad", lambda request: admin.load(request.model_name, request.parameters), "admin")
     add("RepositoryModelUnload", lambda request: admin.unload(request.model_name), "admin")
     add("Check", partial(_health, engine), "open", HEALTH)

@@ -9,6 +9,7 @@ import numpy as np
 from ranvier.api.inference.checks import Output
 from ranvier.engine.call import Call
 from ranvier.engine.comparison import compare_outputs
+from ranvier.engine.samples import Sample, TensorSample
 from ranvier.engine.served import Served
 from ranvier.engine.work import Outputs, Work
 from ranvier.errors import BadInput
@@ -35,6 +36,7 @@ class TensorWork(Work):
         self.served, self.calls, self.rows, self.ids, self.wanted = served, calls, rows, ids, wanted
         self.batches, self.outputs, self._writer = [tensors], tuple([output.name for output in wanted]), writer
         self.expected: Sequence[Array] = ()  # another version's outputs, where this work is to be compared with them
+        self.expected_of = served.model
 
     def writing_seconds(self, outputs: Outputs) -> float:
         seconds = 0.0
@@ -62,6 +64,9 @@ class TensorWork(Work):
         labels = self.served.signature.labels.get(output.name, ())
         return [_classify(part, output.classes, labels) for part in parts]
 
+    def sample(self, outputs: Outputs) -> Sample:
+        return TensorSample(self.batches[0], self.outputs, outputs[0])
+
     def halves(self) -> list[Work]:
         middle = len(self.calls) // 2
         edge = sum(self.rows[:middle])
@@ -72,19 +77,19 @@ class TensorWork(Work):
         if other.signature.inputs.keys() != tensors.keys() - other.signature.optional.keys():
             raise BadInput("the versions have different inputs")
         work = TensorWork(other, comparisons, self.rows, self.ids, tensors, self.wanted, _compare)
-        work.expected = outputs[0]
+        work.expected, work.expected_of = outputs[0], self.served.model
         return work
 
     def _part(self, calls: slice, rows: slice) -> Work:
         tensors = {name: array[rows] for name, array in self.batches[0].items()}
         own = self.calls[calls], self.rows[calls], self.ids[calls]
         work = TensorWork(self.served, *own, tensors, self.wanted, self._writer)
-        work.expected = [array[rows] for array in self.expected]
+        work.expected, work.expected_of = [array[rows] for array in self.expected], self.expected_of
         return work
 
 
 def _compare(work: TensorWork, arrays: list[Array]) -> list[bytes]:
-    return compare_outputs(work.expected, arrays, work.rows)
+    return compare_outputs((work.expected_of, work.served.model), work.outputs, work.expected, arrays, work.rows)
 
 
 def _classify(scores: Array, classes: int, labels: Sequence[str]) -> Array:

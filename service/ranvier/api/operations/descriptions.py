@@ -9,6 +9,7 @@ from ranvier.engine.served import Served
 from ranvier.errors import RanvierError, printable
 from ranvier.monitoring.metrics import Snapshot, count_and_sum
 from ranvier.runtime.signature import TensorSpec
+from ranvier.runtime.verdict import Verdict
 
 type Description = dict[str, Any]
 
@@ -68,10 +69,20 @@ def index(catalogue: Catalogue, *, only_ready: bool) -> list[Description]:
     for name, deployment in catalogue.deployments.items():
         for version in sorted({*map(str, deployment.source.versions), *deployment.versions}, key=int):
             is_ready = version in deployment.versions
-            reason = deployment.failures.get(version) or deployment.failures.get("") or ("" if is_ready else "unloaded")
+            verdict = deployment.verdicts.get(version, Verdict())
+            reason = deployment.failures.get(version) or deployment.failures.get("") or (verdict.cause and str(verdict))
             if is_ready or not only_ready:
                 state = "READY" if is_ready else "UNAVAILABLE"
-                entries.append({"name": name, "version": version, "state": state, "reason": reason})
+                entries.append(
+                    {
+                        "name": name,
+                        "version": version,
+                        "state": state,
+                        "reason": reason or ("" if is_ready else "unloaded"),
+                    }
+                )
+                if verdict.requests:
+                    entries[-1]["rollout"] = verdict.model_dump(include={"requests", "changed", "speed"})
     for path, fault in {} if only_ready else catalogue.faults.items():
         entries.append(
             {"name": printable(path.name), "version": "", "state": "UNAVAILABLE", "reason": printable(fault)}

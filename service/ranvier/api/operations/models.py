@@ -38,6 +38,9 @@ def model_routes(engine: Engine, watcher: Watcher) -> list[Route]:
     async def statistics(_: bytes, name: str | None = None, version: str | None = None) -> Any:
         return descriptions.statistics(catalogue, await watcher.snapshot(), name, version)
 
+    async def drift(_: bytes, name: str) -> Any:
+        return await watcher.drift(catalogue.version(name))
+
     def metadata(_: bytes, name: str, version: str | None = None) -> Any:
         return descriptions.metadata(catalogue, name, version)
 
@@ -52,6 +55,7 @@ def model_routes(engine: Engine, watcher: Watcher) -> list[Route]:
 
     return [
         Route("GET", "/v1/models", _json(engine, overview), "List the loaded models, with their tasks and scores."),
+        Route("GET", "/v1/models/{name}/drift", _json(engine, drift), "Compare recent traffic with its baseline."),
         Route("GET", "/v2", _json(engine, lambda _: descriptions.SERVER), "Describe the server."),
         Route("GET", "/v2/models/stats", _json(engine, statistics), "Count the work of every model."),
         *per_model("GET", "", _json(engine, metadata), "Describe a model's inputs and outputs"),

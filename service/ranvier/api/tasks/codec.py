@@ -12,6 +12,7 @@ from ranvier.encoding.json_documents import encode, encode_in_slices
 from ranvier.engine.call import Call
 from ranvier.engine.comparison import AGREED, DISAGREED
 from ranvier.engine.offload import QUICK_SECONDS
+from ranvier.engine.samples import Sample, TaskSample
 from ranvier.engine.served import Served
 from ranvier.engine.work import Codec, Outputs, Reject, Work
 from ranvier.errors import BadInput, RanvierError
@@ -22,6 +23,7 @@ from ranvier.tasks.schemas import Options
 
 type Entry = tuple[Any, list[Any]]  # a call, and its items
 
+INPUT_BYTES_A_SECOND = 5e7  # of `reading_seconds`: roughly the size of inputs that came with no body
 _PNG = b"content-type: image/png\r\n"
 
 
@@ -86,6 +88,11 @@ class _TaskWork(Work):
             else:
                 replies.append(dump({"model": model.name, "version": model.version, "results": results}))
         return replies
+
+    def sample(self, outputs: Outputs) -> Sample:
+        size = 2 * sum([call.bytes_held for call in self.calls]) or int(INPUT_BYTES_A_SECOND * self.reading_seconds)
+        requests = [call.request for call in self.calls]
+        return TaskSample(self._task.name, requests, self._results, size + self.reply_bytes(outputs))
 
     def halves(self) -> list[Work]:
         return [type(self)(self._served, self._task, half) for half in _halves(self._entries)]

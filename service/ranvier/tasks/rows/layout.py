@@ -80,6 +80,9 @@ class Layout:
         table = np.asarray(rows, self._dtype)
         return {name: table[:, columns].astype(dtype).reshape(shape) for name, columns, dtype, shape in self._inputs}
 
+    def names_by_input(self) -> dict[str, Sequence[str]]:
+        return {each.name: self.names[each.columns] for each in self._inputs}
+
     def missing_in(self, row: Sequence[Any]) -> list[str]:
         return [name for name, value in zip(self.names, row, strict=True) if value is None or value != value]
 
@@ -145,7 +148,11 @@ class VocabularyLayout(Layout):
             for name, values in categories.items()
         ]
         self._entries = [(places[name], value if is_category else None) for name, is_category, value in entries]
+        self._vocabulary = model.estimator.vocabulary
         self._take(columns, is_named=True)
+
+    def names_by_input(self) -> dict[str, Sequence[str]]:
+        return {self._name: self._vocabulary}
 
     def tensors(self, rows: Sequence[Values] | Array) -> Tensors:
         table = np.asarray(rows, self._dtype)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ranvier.runtime.model import Model
 from ranvier.runtime.signature import Array
+from ranvier.runtime.summaries import MOST_COLUMNS, Features, as_feature
 from ranvier.tasks.base import Result
 from ranvier.tasks.rows.classify import ClassifyRows
 from ranvier.tasks.rows.row_task import RowTask
@@ -48,6 +49,10 @@ class RegressRows(RowTask):
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return ()
+
+    def result_features(self, results: Sequence[Result]) -> Features:
+        columns = np.transpose([self.cells_of(result) for result in results])
+        return {f"result: {name}": as_feature(x) for name, x in zip(self.table_columns[:MOST_COLUMNS], columns)}
 
     def comparison_key(self, result: Result) -> list[str]:
         return [f"{value:.3g}" for value in np.atleast_1d(result["value"])]

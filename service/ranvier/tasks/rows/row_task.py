@@ -16,6 +16,7 @@ from ranvier.inputs.tables.outline import MOST_FOOTERS
 from ranvier.inputs.tables.table import TABLE_SUFFIXES, WORKBOOK_START, Table, read_blocks
 from ranvier.runtime.merging import in_parts, join_parts
 from ranvier.runtime.signature import Array, Tensors
+from ranvier.runtime.summaries import Features, of_input
 from ranvier.settings import Settings
 from ranvier.tasks.base import Cells, Plan, Result, Task
 from ranvier.tasks.rows.layout import Values, layout_of
@@ -151,6 +152,16 @@ class RowTask(Task[Values]):
 
         seconds = (SECONDS_A_ROW + SECONDS_A_CELL * len(self.table_columns)) * len(items)
         return Plan(self._batches(items, len(items)), self.wanted, finish, seconds)
+
+    def input_features(self, inputs: Sequence[Any]) -> Features:
+        rows = [item for item in self.read_each(inputs) if not isinstance(item, RanvierError)]
+        return self.features_of(self.layout.tensors(rows)) if rows else {}
+
+    def features_of(self, tensors: Tensors) -> Features:
+        features: Features = {}
+        for name, columns in self.layout.names_by_input().items():
+            features |= of_input(name, tensors[name].reshape(-1, len(columns)), columns, is_fixed=True)
+        return features
 
     def _batches(self, rows: Sequence[Values] | Array, most: int) -> list[Tensors]:
         tensors, most = self.layout.tensors(rows), 1 if self.model.signature.unmergeable else most

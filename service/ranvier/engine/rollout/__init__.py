@@ -1,0 +1,1 @@
+"""Judges new versions and canaries by real requests."""
