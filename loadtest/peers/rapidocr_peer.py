@@ -13,7 +13,9 @@ import numpy as np
 from rapidocr import RapidOCR
 from rapidocr.ch_ppocr_rec import TextRecInput
 
-recogniser = RapidOCR(params={"Global.log_level": "error", "EngineConfig.onnxruntime.intra_op_num_threads": 1}).text_rec
+engine = RapidOCR(params={"Global.log_level": "error", "EngineConfig.onnxruntime.intra_op_num_threads": 1})
+engine(np.zeros((32, 64, 3), np.uint8), use_det=False, use_cls=False)  # it loads a model on first use
+recogniser = engine.text_rec
 for line in sys.stdin:
     question = json.loads(line)
     files = [np.frombuffer(base64.b64decode(each), np.uint8) for each in question["inputs"]]

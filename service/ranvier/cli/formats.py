@@ -111,8 +111,11 @@ class Csv(Format):
         return Rendered(self.content(list(zip(*rows, strict=True))), len(answers), _errors(answers))
 
     def content(self, columns: Cells) -> Any:
-        file = StringIO()
-        csv.writer(file, delimiter=self.separator).writerows(zip(*map(spreadsheets.as_texts, columns), strict=True))
+        texts = list(map(spreadsheets.as_texts, columns))
+        joined = "".join(map("".join, texts))
+        if not any(mark in joined for mark in (self.separator, '"', "\r", "\n")):  # so nothing needs quoting
+            return "\r\n".join(map(self.separator.join, zip(*texts, strict=True))) + "\r\n"
+        csv.writer(file := StringIO(), delimiter=self.separator).writerows(zip(*texts, strict=True))
         return file.getvalue()
 
     @contextmanager

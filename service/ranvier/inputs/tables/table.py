@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import itemgetter
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,16 @@ class Table:
     left_out: Sequence[str] = ()  # notes of the rows at its end that are no data
     share_read: float | None = None  # of the file
     chosen: Sequence[int] = ()  # the columns that a model takes, in its order
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A text file's columns go to another process as one string each, which is many times as fast."""
+        joined = ["\0".join(column) for column in self.columns] if self.separator else []
+        is_plain = bool(joined) and all(text.count("\0") < len(self.lines) for text in joined)
+        return vars(self) | ({"columns": joined} if is_plain else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        columns = [each.split("\0") if isinstance(each, str) else each for each in state["columns"]]
+        vars(self).update(state, columns=columns)
 
     def title(self, place: int) -> str:
         return f"column '{self.header[place]}'" if self.header and self.header[place] else f"column {place + 1}"
