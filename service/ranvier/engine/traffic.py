@@ -45,8 +45,8 @@ class Traffic:
         waiting, rows = self._waiting, self._window * (2 if self._rows < self._baseline else 1)
         if room := min(WAITING_BYTES // (sample.size + 1), rows // min(sample.rows, MOST_ROWS) + 1):
             waiting.append(sample)
-            while len(waiting) > room:
-                _take(waiting, 1)
+            if len(waiting) > room:
+                _take(waiting, len(waiting) - room)
 
     @property
     def has_waiting(self) -> bool:

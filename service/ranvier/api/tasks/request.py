@@ -63,13 +63,18 @@ class RequestReader:
         is_table = self._task.media_type == "text/csv" and not _JSON_START.match(call.body)
         return (TABLE_SECONDS if is_table else DECODING_SECONDS) * len(call.body)
 
-    def read(self, call: HttpCall) -> TaskRequest:
-        task, query = self._task, call.url.partition(b"?")[2]
-        options: dict[str, Any] = dict(parse_qsl(query.decode("latin-1"))) if query else {}
-        inputs = self._read_body(call.headers.get(b"content-type", b""), call.body, options)
-        seconds = _reading_seconds(task, inputs)
+    def read(self, call: HttpCall, by_url: dict[bytes, Options]) -> TaskRequest:
+        """`by_url` is shared by a group, so that calls with one query pay for it once."""
+        task, url = self._task, call.url
+        in_body: dict[str, Any] = {}
+        inputs = self._read_body(call.headers.get(b"content-type", b""), call.body, in_body)
+        options: Options | None
+        if in_body:
+            options = read_options(task, _query(url) | in_body)
+        elif (options := by_url.get(url)) is None:
+            options = by_url[url] = read_options(task, query) if (query := _query(url)) else self._no_options
         wants_picture = task.can_draw and call.headers.get(b"accept", b"").startswith(b"image/png")
-        return TaskRequest(inputs, read_options(task, options) if options else self._no_options, seconds, wants_picture)
+        return TaskRequest(inputs, options, _reading_seconds(task, inputs), wants_picture)
 
     def _read_body(self, content_type: bytes, body: bytes, options: dict[str, Any]) -> list[Any]:
         """curl calls any body a form, and a browser's `fetch` calls it plain text, so the body has the last word."""
@@ -130,6 +135,11 @@ def _reading_seconds(task: type[Task[Any]], inputs: list[Any]) -> float:
         if (seconds := seconds + task.cost(given)) > LONG_SECONDS:
             break  # even reading a picture's header takes time
     return seconds
+
+
+def _query(url: bytes) -> dict[str, Any]:
+    query = url.partition(b"?")[2]
+    return dict(parse_qsl(query.decode("latin-1"))) if query else {}
 
 
 def _charset(content_type: bytes) -> str | None:

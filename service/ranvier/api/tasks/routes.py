@@ -14,6 +14,7 @@ from ranvier.engine.work import Reject
 from ranvier.errors import RanvierError
 from ranvier.tasks import TASKS
 from ranvier.tasks.base import Task
+from ranvier.tasks.schemas import Options
 
 
 def task_routes(engine: Engine) -> list[Route]:
@@ -45,9 +46,10 @@ class _TaskHandler:
 
     def _decode(self, calls: list[HttpCall], reject: Reject) -> dict[tuple[Any, Any], list[HttpCall]]:
         by_model: dict[tuple[Any, Any], list[HttpCall]] = {}
+        by_url: dict[bytes, Options] = {}
         for call in calls:
             try:
-                request = call.request = self._reader.read(call)
+                request = call.request = self._reader.read(call, by_url)
             except Exception as error:
                 reject(call, error)
             else:

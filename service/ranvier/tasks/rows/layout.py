@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from ranvier.errors import BadInput, SetupError, attempt
 from ranvier.inputs.tables.cells import name_key, places_of
@@ -54,9 +54,10 @@ class Layout:
     def _take(self, columns: list[Column], *, is_named: bool) -> None:
         self.columns, self.is_named = columns, is_named
         self.names = [column.name for column in columns]
+        self._name_set = set(self.names)
         self._keys = list(map(name_key, self.names))
-        self._schema = tuple[tuple(column.schema for column in columns)]  # type: ignore[misc]
-        self._decoder = msgspec.json.Decoder(self._schema)  # keeps what msgspec has compiled for the schema
+        fields = [(f"column_{place}", column.schema) for place, column in enumerate(columns)]
+        self._schema = msgspec.defstruct("Row", fields, array_like=True, gc=False)  # unlike a tuple's, compiled once
         self._dtype = object if any(column.kind == "O" for column in columns) else np.float64
 
     def values_of(self, row: Sequence[Any] | Mapping[Any, Any]) -> Values:
@@ -64,10 +65,9 @@ class Layout:
         if len(values) != len(self.columns):
             raise BadInput(f"the row has {len(values):,} values; expected {len(self.columns)}{self._listing()}")
         try:
-            checked: Values = msgspec.convert(values, self._schema)
+            return astuple(msgspec.convert(values, self._schema))
         except msgspec.ValidationError:  # so some value needs converting, or its column is to be named
             return tuple([column.value_of(value) for column, value in zip(self.columns, values, strict=True)])
-        return checked
 
     def rows_in(self, table: Table) -> tuple[Array, dict[int, str]]:
         """All the rows as one array, and what is wrong with any."""
@@ -87,7 +87,7 @@ class Layout:
         return [name for name, value in zip(self.names, row, strict=True) if value is None or value != value]
 
     def _by_name(self, row: Mapping[Any, Any]) -> list[Any]:
-        with suppress(KeyError):
+        if row.keys() >= self._name_set:
             return [row[name] for name in self.names]
         loose = self._by_key(row)
         if not self.is_named and not any(key in loose for key in self._keys):
