@@ -62,7 +62,8 @@ class _Attempt(Group):
         answer(self._offloader, self, bodies)
         if self.calls[0].is_request:
             served = self._share.served
-            served.traffic.keep(self._work.sample(outputs))
+            if served.last_used >= served.traffic.due:
+                served.traffic.keep(self._work.sample(outputs), served.last_used)
             if self._share.is_split:
                 served.metrics.non_finite += self._non_finite_answers(outputs)
         if self._share.repeat_on and self._share.candidate:

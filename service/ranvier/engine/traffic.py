@@ -17,6 +17,8 @@ WINDOW = 1000  # rows, over all workers; a baseline from traffic has as many
 LEAST_WINDOW, LEAST_BASELINE = 125, 250  # of one worker
 WAITING_BYTES = 8 << 20  # a request that is larger is not sampled
 KEPT_REQUESTS, KEPT_BYTES, KEPT_AT_ONCE = 128, 2 << 20, 32
+SAMPLES_A_SECOND, BURST_SECONDS = 1000, 1  # beyond these, groups pass unsampled
+ROW_WEIGHT = 0.4  # of a sample, that each further row in it counts for
 DIGEST_SECONDS = 0.25  # between turns
 BUSY_SHARE, IDLE_SHARE, LEARNING_SHARE = 0.01, 0.1, 0.25  # of the time; the last until the baseline is complete
 FIRST_COST = 1e-3  # seconds for a sample, until that is measured
@@ -39,11 +41,17 @@ class Traffic:
             0,
         )
         self._log_level = logging.ERROR
+        self.due = 0.0  # when it next wants a sample, on the monotonic clock
         self.counts: dict[str, Any] = {}  # by feature
 
-    def keep(self, sample: Sample) -> None:
-        waiting, rows = self._waiting, self._window * (2 if self._rows < self._baseline else 1)
-        if room := min(WAITING_BYTES // (sample.size + 1), rows // min(sample.rows, MOST_ROWS) + 1):
+    def keep(self, sample: Sample, now: float) -> None:
+        waiting, rows = self._waiting, min(sample.rows, MOST_ROWS)
+        if self._rows < self._baseline:
+            window = self._baseline + self._window
+        else:
+            window, pause = self._window, (1 + (rows - 1) * ROW_WEIGHT) / SAMPLES_A_SECOND
+            self.due = max(self.due, now - BURST_SECONDS) + pause
+        if room := min(WAITING_BYTES // (sample.size + 1), window // rows + 1):
             waiting.append(sample)
             if len(waiting) > room:
                 _take(waiting, len(waiting) - room)
