@@ -71,6 +71,16 @@ def test_one_shifted_column_is_named_within_2000_requests(tmp_path, workers):
         assert_no_fault(server)
 
 
+def test_rows_of_many_lengths_raise_no_alarm(tmp_path):
+    graphs.save(graphs.ZOO["mean-of-row"], tmp_path, "m")
+    random = np.random.default_rng(0)
+    with Server(models=tmp_path) as server:
+        for length in random.integers(2, 30, 1400):
+            server.infer("m", tensor(random.random(length).tolist()))
+        found = drift(server, "m")
+        assert (found["drifted"], "x: size" in [feature["name"] for feature in found["features"]]) == (False, True)
+
+
 def test_a_trained_model_is_compared_with_its_data_and_shows_new_categories_and_gaps(tmp_path):
     random = np.random.default_rng(0)
 

@@ -144,6 +144,7 @@ def test_a_one_hot_encoder_with_other_categories_takes_over(tmp_path):
         assert "fails on 1 of 1" in hold(server, 2)
         save(3, ["red", "green", "blue"])
         until(lambda: server.post("/v1/rows/classify", json={"rows": [["red"]]}).json()["version"] == "3")
+        assert server.metric("ranvier_version_held") == 0
 
 
 @pytest.mark.parametrize(

@@ -87,23 +87,33 @@ def for_replay(sample: Sample, model: Model, most: int) -> list[tuple[Kept, int]
 
 
 def features_of(samples: Sequence[Sample], model: Model, tasks: Tasks) -> Iterator[Features]:
-    """Samples of one kind are summarised together, which is many times as fast."""
-    answered, stacks = defaultdict(list), defaultdict(list)
+    """Samples of one kind are summarised together, which is many times as fast. Values keep the samples' order."""
+    answered = defaultdict(list)
     for sample in samples:
         if isinstance(sample, TaskSample):
             answered[sample.task] += sample.answered()
-        else:
-            rows, arrays = sample.rows if _is_by_row(sample, model) else 1, (*sample.tensors.values(), *sample.outputs)
-            tables = [array.reshape(rows, -1)[_spread(rows)] for array in arrays if array.size]
-            if len(tables) == len(arrays):
-                stacks[tuple(sample.tensors), tuple(sample.names), tuple([t.shape[1] for t in tables])].append(tables)
     for name, pairs in answered.items():
         if pairs:
             inputs, results = zip(*pairs, strict=True)
             yield tasks[name].input_features(inputs) | tasks[name].result_features(results)
+    yield _of_tensor_samples([each for each in samples if isinstance(each, TensorSample)], model, tasks)
+
+
+def _of_tensor_samples(samples: Sequence[TensorSample], model: Model, tasks: Tasks) -> Features:
+    stacks, parts = defaultdict(list), defaultdict(list)
+    for number, sample in enumerate(samples):
+        rows, arrays = sample.rows if _is_by_row(sample, model) else 1, (*sample.tensors.values(), *sample.outputs)
+        tables = [array.reshape(rows, -1)[_spread(rows)] for array in arrays if array.size]
+        if tables and len(tables) == len(arrays):
+            kind = tuple(sample.tensors), tuple(sample.names), tuple([table.shape[1] for table in tables])
+            stacks[kind].append([[number] * len(tables[0]), *tables])
     for (inputs, outputs, _), stack in stacks.items():
-        tables = list(map(np.concatenate, zip(*stack, strict=True)))
-        yield _of_tensors(dict(zip(inputs, tables)), dict(zip(outputs, tables[len(inputs) :])), model, tasks)
+        numbers, *tables = map(np.concatenate, zip(*stack, strict=True))
+        named = dict(zip(inputs, tables)), dict(zip(outputs, tables[len(inputs) :]))
+        for name, values in _of_tensors(*named, model, tasks).items():
+            parts[name].append((numbers, values))
+    joined = {name: tuple(map(np.concatenate, zip(*own, strict=True))) for name, own in parts.items()}
+    return {name: values[numbers.argsort(stable=True)] for name, (numbers, values) in joined.items()}
 
 
 def _of_tensors(inputs: Tensors, outputs: Tensors, model: Model, tasks: Tasks) -> Features:

@@ -72,6 +72,7 @@ class Watcher:
             f"{name}/{version}": verdict.model_dump()
             for name, deployment in self._engine.catalogue.deployments.items()
             for version, verdict in deployment.verdicts.items()
+            if all(int(version) >= int(main.model.version) for main in deployment.live_versions[:1])  # not superseded
         }
         total["last_used"] = {key: max(n["last_used"].get(key, 0) for n in (own, *others)) for key in total["models"]}
         return total

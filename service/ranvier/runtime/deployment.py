@@ -73,6 +73,7 @@ class Deployer[Served: HasModel]:
     def deploy(self, source: Source, current: Deployment[Served] | None) -> Deployment[Served]:
         loaded = dict(current.versions) if current else {}
         self._attempts = {version: each for version, each in self._attempts.items() if version in source.versions}
+        self._set_aside = {version: each for version, each in self._set_aside.items() if version in source.versions}
         try:
             routing = read_record(Routing, source.routing_file) or Routing()
             if not routing.loaded:

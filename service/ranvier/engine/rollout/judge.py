@@ -44,7 +44,11 @@ class WorkersJudge:
         name, version = new.model.name, int(new.model.version)
         key, verdict = _key(name, source, version), Verdict()
         if serving:
-            verdict = opinion(new, serving, self._seconds, is_start=is_start)
+            try:
+                verdict = opinion(new, serving, self._seconds, is_start=is_start)
+            except Exception as error:  # a fault of ours, whose message may quote a caller's data
+                reason = f"held back, since judging it failed with {type(error).__name__}; route to it by hand"
+                verdict = Verdict(cause="failures", reason=reason)
             new.traffic.inherit(serving.traffic)
         verdict = verdict.model_copy(update={"routing": fingerprint(source.routing_stamp)})
         with suppress(OSError):  # with a full disk, each worker goes by its own opinion
