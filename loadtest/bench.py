@@ -67,15 +67,13 @@ def main() -> None:
         libraries = {name: stack.enter_context(start_library(name)) for name in LIBRARIES if name in options.peers}
         for contender in contenders:
             contender.wait_until_idle()
-        results = [
-            _measure(workload, options.rounds, options.seconds)
-            for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, libraries))
-            if any(part in workload.title for part in options.only)
-        ]
-    report = f"{table(results)}\n{start_up}\n"
-    print(report)
-    options.output.mkdir(parents=True, exist_ok=True)
-    (options.output / "bench.md").write_text(report)
+        options.output.mkdir(parents=True, exist_ok=True)
+        results = []
+        for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, libraries)):
+            if any(part in workload.title for part in options.only):
+                results.append(_measure(workload, options.rounds, options.seconds))
+                (options.output / "bench.md").write_text(f"{table(results)}\n{start_up}\n")  # a later row may fail
+    print((options.output / "bench.md").read_text())
     draw_chart(results, options.output / "bench.png")
 
 

@@ -167,7 +167,8 @@ def _model_entries(servers: Sequence[Contender], model: str, find_inputs: Callab
 
     def check(server: Contender) -> None:
         for request, given in list(zip(requests, inputs, strict=True))[:3]:
-            if _results(server, request) != predictor.predict([given], seed=SEED):
+            (result,), (expected,) = _results(server, request), predictor.predict([given], seed=SEED)
+            if result != {field: expected[field] for field in result}:  # an earlier release may give fewer fields
                 raise RuntimeError(f"{model} gives a wrong answer on {request.path}")
 
     return [_entry(server, requests, partial(check, server)) for server in servers]

@@ -88,7 +88,7 @@ def for_replay(sample: Sample, model: Model, most: int) -> list[tuple[Kept, int]
 
 def features_of(samples: Sequence[Sample], model: Model, tasks: Tasks) -> Iterator[Features]:
     """Samples of one kind are summarised together, which is many times as fast. Values keep the samples' order."""
-    answered = defaultdict(list)
+    answered: dict[str, list[tuple[Any, Result]]] = defaultdict(list)
     for sample in samples:
         if isinstance(sample, TaskSample):
             answered[sample.task] += sample.answered()

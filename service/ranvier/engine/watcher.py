@@ -9,9 +9,9 @@ from typing import Any
 
 from ranvier.engine.chores import repeat
 from ranvier.engine.core import Engine
-from ranvier.engine.rollout.supervision import Supervision
 from ranvier.engine.served import Served
 from ranvier.engine.snapshots import Note, WorkerSnapshots
+from ranvier.engine.supervision import Supervision
 from ranvier.engine.traffic import DIGEST_SECONDS
 from ranvier.errors import DeadlinePassed
 from ranvier.monitoring import drift

@@ -55,7 +55,7 @@ def of_numbers(name: str, table: Array) -> Features:
 def of_texts(name: str, texts: Sequence[str]) -> Features:
     """From the start of each, so that a long one costs no more."""
     starts = [text[:1000] or " " for text in texts]
-    summary = {
+    summary: dict[str, Sequence[float]] = {
         "length": list(map(len, texts)),
         "word length": [len(start) / (len(start.split()) or 1) for start in starts],
         "share of capitals": [sum(map(str.isupper, start)) / len(start) for start in starts],

@@ -20,7 +20,7 @@ def trial(recipe: LearnWordVectors, run: Run, is_quick: bool) -> Measures:
     if is_quick:
         recipe = replace(recipe, schedule=replace(recipe.schedule, epochs=1), vocabulary=1000, paragraphs=300)
     with TemporaryDirectory() as folder:
-        exported = Predictor(publish(recipe.train(run), Path(folder, "vectors"), lambda _: []))
+        exported = Predictor(publish(recipe.train(run), Path(folder, "vectors"), lambda _: {}))
         return {
             evaluation.data: next(iter(evaluation.scores.values()))
             for evaluation in vector_evaluations(in_process(exported))

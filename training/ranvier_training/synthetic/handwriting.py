@@ -164,4 +164,4 @@ def _bent(ink: Gray, slant: float, random: Random) -> Gray:
     rows = np.arange(ROWS, dtype=np.float32)[:, None]
     places[..., 0] += np.arange(ink.shape[1], dtype=np.float32) + slant * (rows - BASELINE + SIZE / 2)
     places[..., 1] += rows
-    return cv2.remap(ink, places, None, cv2.INTER_LINEAR)
+    return cv2.remap(ink, places, None, cv2.INTER_LINEAR)  # type: ignore[call-overload,no-any-return]

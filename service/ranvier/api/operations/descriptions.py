@@ -65,7 +65,7 @@ def config(served: Served) -> Description:
 
 
 def index(catalogue: Catalogue, *, only_ready: bool) -> list[Description]:
-    entries = []
+    entries: list[Description] = []
     for name, deployment in catalogue.deployments.items():
         for version in sorted({*map(str, deployment.source.versions), *deployment.versions}, key=int):
             is_ready = version in deployment.versions

@@ -1,1 +1,1 @@
-"""Judges new versions and canaries by real requests."""
+"""Judges a new version by real requests."""

@@ -36,7 +36,8 @@ def opinion(new: Served, serving: Served, most_seconds: float, *, is_start: bool
     """At a start the interface may differ, since nothing shows which one the callers use."""
     real = [] if is_start else serving.traffic.recent()
     requests = real or _manifest_samples(serving)
-    misfits = (m for each in real or [None] for m in _misfits(new, serving, each))
+    to_fit: Sequence[Kept | None] = real
+    misfits = (misfit for each in to_fit or [None] for misfit in _misfits(new, serving, each))
     if misfit := next(misfits, None):
         return Verdict() if is_start else _held(new, serving, "interface", misfit, requests=len(real))
     verdict = _replay(new, serving, requests, most_seconds, are_real=bool(real))
