@@ -34,7 +34,7 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("memory")
     for name, model in MODELS.items():
         graphs.save(model, folder, name)
-    models = ",".join(map(str, [folder, bundled_models() / "pos-transformer", bundled_models() / "digits-cnn"]))
+    models = ",".join(map(str, [folder, bundled_models() / "pos-transformer", bundled_models() / "digits-reader"]))
     limits = {"max_buffered_bytes": BUDGET, "max_run_bytes": BUDGET, "stall_seconds": 2}
     with Server(models=models, grpc_port=free_port(), **limits) as server:
         at_rest = server.peak_memory()

@@ -60,7 +60,7 @@ def test_typed_text_is_tagged_and_stays_text(visit):
     expect(page.locator("#text .result > div").nth(1).locator(".word").first).to_have_text("MariaPROPN")
     expect(page.locator("#text pre")).to_contain_text("<img src=x")
     expect(page.locator("#text img")).to_have_count(0)
-    expect(page.locator("#models tr")).to_have_count(24)
+    expect(page.locator("#models tr")).to_have_count(25)
 
 
 def test_digits_are_generated_and_text_is_classified_and_translated(visit):

@@ -186,13 +186,10 @@ def test_a_rare_class_is_learned_and_its_recall_reported(train, tmp_path):
 
 def test_a_rare_class_of_texts_is_learned(train, tmp_path):
     usual = [f"{who} {verb} {place},fine\n" for who, verb, place in datasets.SENTENCES] * 8
-    rare = [f"{who} hates {place} today,urgent\n" for who in datasets.SUBJECTS for place in datasets.PLACES[:2]]
-    (tmp_path / "a.csv").write_text("text,label\n" + "".join(usual + rare + ["Ann loves Rome today,fine\n"] * 30))
+    doubtful = ["Call me now,urgent\n"] * 8 + ["Call me now,fine\n"] * 16  # all of one class, and 4% of the other
+    (tmp_path / "a.csv").write_text("text,label\n" + "".join(usual + doubtful))
     model = train("sentiment-tfidf", tmp_path / "a.csv")
-    assert [result["label"] for result in model.predict(["Bob hates Lima today", "Bob loves Lima"])] == [
-        "urgent",
-        "fine",
-    ]
+    assert [result["label"] for result in model.predict(["Call me now", "Bob loves Lima"])] == ["urgent", "fine"]
 
 
 def test_a_new_version_takes_its_columns_in_the_order_of_the_last(train, tmp_path):
