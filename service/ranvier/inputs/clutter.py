@@ -163,10 +163,14 @@ def _erase(ink: Gray, bands: list[slice], extent: slice) -> Gray:
     rest = ink.copy()
     for band in bands:
         line = np.sort(ink[band, extent], axis=1)[:, (extent.stop - extent.start) // 3, None]
-        rest[band] = np.where(ink[band] > 1.25 * cv2.dilate(line, window(3, 1)) + 0.2 * line.max(), ink[band], 0)
+        own: Gray = cv2.dilate(line, window(3, 1))
+        is_darker: Gray = ink[band] > 1.25 * own + 0.2 * line.max()
+        rest[band] = np.where(is_darker, ink[band], 0)
     for band in bands:
         slant = window(1, (band.stop - band.start) | 1)
         above = cv2.dilate(rest[max(0, band.start - 1)][None], slant)
         below = cv2.dilate(rest[min(len(rest) - 1, band.stop)][None], slant)
-        rest[band] = np.maximum(rest[band], np.minimum(ink[band], np.minimum(above, below)))
+        on_both_sides: Gray = np.minimum(above, below)
+        crossing: Gray = np.minimum(ink[band], on_both_sides)
+        rest[band] = np.maximum(rest[band], crossing)
     return rest

@@ -36,10 +36,11 @@ class Probe:
         open_sizes = [rows, 3 if is_picture else self.free_size] + [self.free_size] * 64
         shape = [open_sizes[axis] if size == ANY_SIZE else size for axis, size in enumerate(spec.stated_shape)]
         dtype = DTYPES[spec.datatype]
-        row = np.arange(shape[0]).reshape([-1] + [1] * (len(shape) - 1)) if shape else np.array(0)
+        row: Array = np.arange(shape[0]).reshape([-1] + [1] * (len(shape) - 1)) if shape else np.array(0)
         if kind_of(dtype) == "f":
             # Rows of very different sizes, so that anything measured across a batch shows.
-            return np.asarray(random.uniform(0.05, 1, shape) * np.array([1, 20, -3, 0.1])[row % 4], dtype)
+            sizes: Array = np.array([1, 20, -3, 0.1])[row % 4]
+            return np.asarray(random.uniform(0.05, 1, shape) * sizes, dtype)
         choice = random.integers(0, 2, shape)
         if choice.size and shape:
             choice.reshape(shape[0], -1)[:, -1] = 1 - np.arange(shape[0]) % 2  # neighbours always differ
