@@ -32,7 +32,7 @@ locust: .venv/developing
 
 fuzz: .venv/developing
 	$(INSTALL) atheris
-	$(BIN)/python tests/fuzz_parsers.py -max_total_time=300 -runs=200000 -rss_limit_mb=8192 $(ARGS)
+	PYTHONPATH=. $(BIN)/python tests/fuzz_parsers.py -max_total_time=300 -runs=200000 -rss_limit_mb=8192 $(ARGS)
 
 image-test: .venv/developing
 	deploy/image-test.sh
