@@ -40,7 +40,7 @@ def server(tmp_path_factory):
         at_rest = server.peak_memory()
         yield server
         assert server.peak_memory() < at_rest + 4 * BUDGET
-        until(lambda: server.metric("ranvier_buffered_bytes") == 0 and server.memory() < at_rest + BUDGET)
+        until(lambda: server.metric("ranvier_buffered_bytes") == 0 and server.memory() < at_rest + 40 * MIB)
         assert_no_fault(server)
 
 

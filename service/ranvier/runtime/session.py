@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 import onnx
@@ -21,6 +22,7 @@ from ranvier.runtime.arena import Arena
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 WEIGHT_COPIES = 4  # that a session may hold besides what it runs in, once they are converted and packed
+RELEASE_SECONDS = 3  # after a run; a small output that is still in use pins the large block that it lies in
 _FATAL_ONLY = 4  # its errors reach us as exceptions, and its own log of them would quote users' data
 
 onnxruntime.set_default_logger_severity(_FATAL_ONLY)
@@ -41,7 +43,7 @@ class Session:
     def __init__(self, model: onnx.ModelProto, hardware: Hardware, *, optimise: bool = True) -> None:
         self.provider, self._hardware, self._optimise = hardware.provider, hardware, optimise
         self._arenas: list[Arena] = []
-        self._releases_due = 0
+        self._has_run, self._release_until = False, 0.0
         self._edges = edges.Edges(model, guards_indices=hardware.provider == CUDA)
         self._session = self._build(self._edges.content(has_defaults_as_inputs=False))
         # Weights that are also inputs cannot be optimised, so they get a session only if a caller overrides one.
@@ -57,7 +59,6 @@ class Session:
 
     def run(self, outputs: Sequence[str], inputs: Tensors, switch: Any = None) -> list[Array]:
         """Setting `terminate` on a `stop_switch()` ends the run early."""
-        self._releases_due = 2  # the first may come while its outputs are still in use
         try:
             if self._edges.are_plain and not self._binds:
                 results: list[Array] = self._session.run(outputs, inputs, switch)
@@ -67,11 +68,14 @@ class Session:
             raise
         except Exception as error:
             raise failure_of(error, is_on_gpu=self.provider == CUDA) from None
+        finally:
+            self._has_run = True
 
     def release_memory(self) -> None:
         """Gives back what runs have left in the arena. Any thread may call it."""
-        if self._releases_due > 0:
-            self._releases_due -= 1
+        if self._has_run:
+            self._has_run, self._release_until = False, monotonic() + RELEASE_SECONDS
+        if monotonic() < self._release_until:
             for arena in self._arenas:
                 arena.shrink()
 
