@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -216,3 +218,10 @@ def test_counters_never_fall_when_workers_die(start, workers):
                 worker.kill()
             time.sleep(0.1)
             assert server.metric("ranvier_model_request_seconds_count") == done
+
+
+def test_a_trial_whose_caller_dies_ends_in_silence():
+    outlive_the_caller = "import os, time; os.kill(os.getppid(), 9); time.sleep(0.05)"
+    program = f"from ranvier.isolation import Isolator; Isolator().call(10, exec, {outlive_the_caller!r})"
+    caller = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=False)
+    assert (caller.returncode, caller.stderr) == (-signal.SIGKILL, "")

@@ -98,11 +98,15 @@ def _leave_with(parent: int) -> None:
 
 def _answer_calls() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # no traceback for a result that nobody waits for
     threading.Thread(target=_leave_with, args=[int(sys.argv[1])], daemon=True).start()
     results = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library may print
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        seconds, function, arguments = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            seconds, function, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError, pickle.UnpicklingError:  # the caller has gone, perhaps in the middle of a call
+            return
         signal.alarm(math.ceil(seconds))  # with no handler it ends the process, whoever holds the GIL
         try:
             result = function(*arguments)
