@@ -68,12 +68,15 @@ def main() -> None:
         for contender in contenders:
             contender.wait_until_idle()
         options.output.mkdir(parents=True, exist_ok=True)
-        results = []
+        results, report = [], ""
         for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, libraries)):
             if any(part in workload.title for part in options.only):
                 results.append(_measure(workload, options.rounds, options.seconds))
-                (options.output / "bench.md").write_text(f"{table(results)}\n{start_up}\n")  # a later row may fail
-    print((options.output / "bench.md").read_text())
+                report = f"{table(results)}\n{start_up}\n"
+                (options.output / "bench.md").write_text(report)  # now, since a later row may fail
+    if not results:
+        raise SystemExit(f"no row's title holds any of {options.only}")
+    print(report)
     draw_chart(results, options.output / "bench.png")
 
 

@@ -15,6 +15,7 @@ from loadtest.drivers import Measurement, Request
 from loadtest.peers import churn
 from loadtest.subjects import CHURN
 from loadtest.workloads import CONNECTIONS, ON_IDENTICAL, RAPIDOCR, SPACY, Entry, Ratio, Workload, as_json
+from ranvier.tasks.base import is_answer
 from ranvier_training.datasets import iris, mnist, parallel, scans, sst, treebank
 from ranvier_training.evaluation.asking import SEED, request_for
 from ranvier_training.evaluation.reading import ON_PAPER, unseen_lines
@@ -168,7 +169,8 @@ def _model_entries(servers: Sequence[Contender], model: str, find_inputs: Callab
     def check(server: Contender) -> None:
         for request, given in list(zip(requests, inputs, strict=True))[:3]:
             (result,), (expected,) = _results(server, request), predictor.predict([given], seed=SEED)
-            if result != {field: expected[field] for field in result}:  # an earlier release may give fewer fields
+            # An earlier release has models and fields of its own.
+            if not (result and is_answer(result) if server.name == BASELINE else result == expected):
                 raise RuntimeError(f"{model} gives a wrong answer on {request.path}")
 
     return [_entry(server, requests, partial(check, server)) for server in servers]

@@ -192,6 +192,14 @@ def test_a_rare_class_of_texts_is_learned(train, tmp_path):
     assert [result["label"] for result in model.predict(["Call me now", "Bob loves Lima"])] == ["urgent", "fine"]
 
 
+def test_a_rare_class_is_found_in_a_text_that_training_never_saw(train, tmp_path):
+    rare = [f"{who} hates {place} today,urgent\n" for who in datasets.SUBJECTS for place in datasets.PLACES[:2]]
+    usual = [f"{who} loves {place} today,fine\n" for who in datasets.SUBJECTS for place in datasets.PLACES] * 10
+    (tmp_path / "a.csv").write_text("text,label\n" + "".join(rare + usual))
+    results = train("sentiment-tfidf", tmp_path / "a.csv").predict(["Bob hates Lima today", "Bob loves Lima"])
+    assert [result["label"] for result in results] == ["urgent", "fine"]
+
+
 def test_a_new_version_takes_its_columns_in_the_order_of_the_last(train, tmp_path):
     table = pd.read_csv(first := datasets.rows(tmp_path / "first.csv"))
     table[["kind", "mass", "width"]].rename(columns=str.upper).to_csv(second := tmp_path / "second.csv", index=False)

@@ -33,7 +33,8 @@ class Traffic:
         self._waiting: deque[Sample] = deque()
         self._kept: deque[tuple[Kept, int]] = deque(maxlen=KEPT_REQUESTS)
         self._features: dict[str, Feature] = {}
-        self._digesting, self._rows = threading.Lock(), 0  # digested so far
+        self._digesting = threading.Lock()
+        self._rows = 0  # digested so far
         self._cost, self._spent, self._rested_from = FIRST_COST, 0.0, 0.0  # of the last digest
         self._log_level = logging.ERROR
         self.due = 0.0  # when it next wants a sample, on the monotonic clock
