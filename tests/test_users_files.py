@@ -53,6 +53,7 @@ def saved(tmp_path, text, name="data.csv"):
         *(change(TEXTS) for change in EVERY_TABLE.values()),
         'Label;Text\npos;Good, really\nneg;"He said ""no"""\nPOS;Fine\nneg ; Bad\n',
         'sep=;\nfeeling;words\npos;Good, really\nneg;He said "no"\npos;Fine\nneg;Bad\n',
+        'text,label\n"Good, really",pos\n"He said ""no""",neg\nFine,\x1b[32mpos\x1b[0m\nBad,neg\0\0\n',
         'Good, really\tpos\nHe said "no"\tneg\nFine\tpos\nBad\tneg\n',
     ],
 )
@@ -144,6 +145,7 @@ def test_tagged_words(tmp_path, text):
         (read_rows, "x,target\n1,0.2\n2,0.3\n3,0.2\n4,1.5\n", "rows-regressor"),
         (read_texts, "id,label\n1,pos\n2,neg\n3,pos\n4,neg\n", "--text-column"),
         (read_texts, "mood\npos\nneg\npos\nneg\n", "label"),
+        (read_rows, "a,b,species\n1.5,2.5,\n3.5,4.5,\n", "species.* is empty"),
         (read_rows, ROWS + "2,3,\n", "line 6: the label is empty"),
         (read_texts, TEXTS + "So, so,neg\n", "line 6: it has 3 cells"),
         (read_texts, TEXTS + '"Unclosed,neg\nFine,pos\n', "line 6"),

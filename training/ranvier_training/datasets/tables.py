@@ -135,6 +135,8 @@ def _guess_label(table: Table, besides: Sequence[int], *, is_number: bool) -> in
 def _ask_for_label(table: Table, places: Sequence[int], *, is_number: bool = False) -> BadInput:
     if not places:
         hint = "" if is_number else "; the recipe rows-regressor estimates a number"
+        empty = [table.title(place) for place, cells in enumerate(table.columns) if not any(map(str.strip, cells))]
+        hint = f"; {empty[0]} is empty" if empty else hint
         return BadInput(f"cannot tell which column holds the labels; name it with --label ({table.listing()}){hint}")
     choices = " or ".join(map(table.title, places[:8])) + " or another" * (len(places) > 8)
     return BadInput(f"cannot tell which column holds the labels, {choices}; name it with --label")

@@ -25,6 +25,7 @@ _FORMS = {
     mark: re.compile(_WITH_MARK.replace("M", f"[{mark}]").replace("G", group)) for mark, group in _GROUPING.items()
 }
 _CURRENCY = re.compile(r"^([-+(]?) ?[$€£¥₹] ?| ?[$€£¥₹]$")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")  # a terminal's colours, a fixed-width export's padding
 _LONGEST_NUMBER = 100  # characters
 
 
@@ -83,8 +84,8 @@ def name_key(name: str) -> str:
 
 
 def label_key(label: str) -> str:
-    """Labels and categories are one if they differ only in case, spacing, character width or a closing full stop."""
-    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    """Labels and categories are one if they differ only in what does not show, case, width or a closing full stop."""
+    key = " ".join(unicodedata.normalize("NFKC", _UNSEEN.sub("", label)).casefold().split())
     return key.removesuffix(".") if key[-2:-1].isalpha() else key
 
 
