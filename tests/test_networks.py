@@ -220,7 +220,7 @@ def test_decoding_by_steps_with_a_cache_is_decoding_at_once(options):
 @pytest.mark.parametrize("options", TRANSLATORS)
 def test_a_beam_of_one_is_greedy_and_a_sentence_s_search_ignores_its_neighbours(options):
     network, sources = replace(options, dropout=0).build(30).eval(), torch.tensor([[5, 6, 7, 2], [8, 2, 0, 0]])
-    (found,), _ = search(network, sources[:1], 1)
+    (found,), *_ = search(network, sources[:1], 1)
     padded_source = nn.functional.pad(sources[0], (0, len(found) - 4))
     assert network(torch.stack([padded_source, found])[None])[0].argmax(dim=1).tolist() == found.tolist()
     (alone,), together = search(network, sources[1:, :2], 3)[0], search(network, sources, 3)[0][1]

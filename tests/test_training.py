@@ -233,7 +233,8 @@ def test_a_translator_learns_a_toy_language_and_is_exported_with_its_search(tmp_
     files = {"tokenizer.json": tokenizer.to_str().encode()}
     trained = TrainedTranslator(network, tokenizer, pairs, Manifest(format=1, task="translate"), files)
     model = ranvier.load(publish(trained, tmp_path / "toy", lambda _: {}))
-    assert model.predict(["Lima Bob hates. Rome Ann adores."]) == [{"text": "Bob hates Lima. Ann adores Rome."}]
+    (result,) = model.predict(["Lima Bob hates. Rome Ann adores."])
+    assert result == {"text": "Bob hates Lima. Ann adores Rome.", "confidence": None}
 
 
 def test_a_generator_learns_to_draw_what_is_asked():

@@ -57,7 +57,9 @@ class Manifest(Record):
     labels: list[str] = []
     preparation: str | None = None
     columns: list[str] = []  # what each number of a row means
+    emoji_tag: str | None = None  # a tagger gives it to every emoji, which its network then never sees
     no_digit_threshold: float = 0.5
+    calibration: list[float] = []  # the weights that make a translator's confidence
     anomaly_threshold: float | None = None
     precision: Literal["float32", "int8"] = "float32"
     precision_reason: str = ""

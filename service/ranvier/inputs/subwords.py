@@ -19,7 +19,9 @@ LONGEST_PASSAGE = 120  # characters; the translators learned from short sentence
 
 _CLAUSE_END = regex.compile("[,;:–—]")
 _FOREIGN = regex.compile(r"\S@\S|://|^www\.|(?![\p{Latin}ʼ])[\p{L}\p{Extended_Pictographic}]")  # in one word
-_FRENCH = regex.compile(r"(?=.*\p{Latin})[\p{Latin}\d«“\"(].*", regex.DOTALL)  # from its first word or opening mark
+_FRENCH = regex.compile(
+    r"(?=.*\p{Latin})[\p{Latin}\p{Co}\d«“\"(].*", regex.DOTALL
+)  # from its first word or opening mark
 
 
 def passages(text: str) -> Iterator[Span]:

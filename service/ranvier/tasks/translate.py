@@ -1,14 +1,20 @@
 """Translates a text, a sentence at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from textwrap import shorten
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from ranvier.errors import TooLarge
-from ranvier.inputs.subwords import LONGEST_OUTPUT, WIDEST_BEAM, numbered, padded, passages, without_marks
-from ranvier.inputs.words import Span
+from ranvier.errors import BadInput, TooLarge
+from ranvier.inputs.french.confidence import confidence, evidence, has_no_french, is_readable
+from ranvier.inputs.french.names import LEXICON, Lexicon
+from ranvier.inputs.french.placeholders import PLACEHOLDER, is_faithful
+from ranvier.inputs.french.source import Passage, Source, source_of
+from ranvier.inputs.french.values import Kind
+from ranvier.inputs.subwords import END, LONGEST_OUTPUT, WIDEST_BEAM, numbered, padded, without_marks
 from ranvier.runtime.signature import Array, Tensors
 from ranvier.tasks.base import Plan, Result
 from ranvier.tasks.schemas import AttentionOptions
@@ -16,8 +22,9 @@ from ranvier.tasks.text_task import TEXTS, TextTask, in_runs, output_rows
 
 LENGTH_STEP = 8  # lengths are rounded up, so that sentences of different requests can share a run
 SUBWORDS_PER_RUN = 1024  # padded, and counted once for each hypothesis
-LONGEST_ACRONYM = 4  # letters; a longer passage in capitals is read in lower case, which the model knows
-SECONDS_A_SUBWORD, SECONDS_AN_ALIGNED_SUBWORD = 2e-6, 1.6e-5  # to write
+LEAST_CONFIDENCE = 0.2  # below it, a translation is more likely to mislead than to help
+SECONDS_A_SUBWORD, SECONDS_AN_ALIGNED_SUBWORD = 8e-6, 2.2e-5  # to write
+SECONDS_A_CHARACTER = 5e-6  # to read
 
 
 class BeamOptions(AttentionOptions, frozen=True, kw_only=True):
@@ -32,20 +39,23 @@ class Alignment(Struct):
 
 class Translation(Struct):
     text: str
+    confidence: Annotated[float | None, Meta(description="Of the least sure sentence; null for a model without one.")]
     attention: Annotated[list[Alignment] | None, Meta(description="One table for each sentence.")] = None
 
 
-class Passage(NamedTuple):
-    span: Span
+class Text(NamedTuple):
+    source: Source
+    subwords: list[list[int]]  # of each passage
+
+
+class Candidate(NamedTuple):
+    rank: int
     subwords: list[int]
+    english: str  # with placeholders
+    confidence: float | None
 
 
-class Source(NamedTuple):
-    text: str
-    passages: list[Passage]  # what lies between them, such as line breaks, is kept as it is
-
-
-class Translate(TextTask[Source]):
+class Translate(TextTask[Text]):
     """The model does the whole search. Its second input is (sentences, beam); only the shape of that counts."""
 
     name = manifest_task = "translate"
@@ -57,14 +67,20 @@ class Translate(TextTask[Source]):
     options = BeamOptions
     result = Translation
     example_request = {"texts": ["Le chat dort sur la chaise."]}
-    columns = ("text",)
-    table_columns = ("translation",)
+    columns = ("text", "confidence")
+    table_columns = ("translation", "confidence")
 
     def load(self) -> None:
         self._tokenizer = self.tokenizer()
+        has_placeholders = self.manifest.preparation == "placeholders"
+        self._lexicon = Lexicon(self.text_of(LEXICON).split("\n")) if has_placeholders else None
+
+    @classmethod
+    def cost(cls, given: str) -> float:
+        return super().cost(given) + SECONDS_A_CHARACTER * len(given)
 
     def cells_of(self, result: Result) -> Sequence[object]:
-        return [result["text"]]
+        return [result["text"], result["confidence"]]
 
     def example(self) -> str:
         return "Bonjour."
@@ -72,14 +88,21 @@ class Translate(TextTask[Source]):
     def most_characters(self) -> int:
         return min(super().most_characters(), self.settings.max_translated_characters)
 
-    def read(self, given: str) -> Source:
-        found = (
-            Passage(span, numbered(self._tokenizer, _in_usual_case(given[slice(*span)]))) for span in passages(given)
-        )
-        return Source(given, [each for each in found if len(each.subwords) <= LONGEST_OUTPUT])  # longer is no words
+    def read(self, given: str) -> Text:
+        source = source_of(given, self._lexicon)
+        if self._lexicon and has_no_french(source.masked):
+            raise BadInput(f"{_quoted(given)} is not French, or has no word that the model knows")
+        subwords = [numbered(self._tokenizer, passage.french) for passage in source.passages]
+        for passage, ids in zip(source.passages, subwords, strict=True):
+            if len(ids) > LONGEST_OUTPUT:
+                raise BadInput(f"{_quoted(passage.typed)} has a word that is too long to translate")
+            if not is_readable(passage.french):
+                unknown = _quoted(", ".join(value.english for value in passage.values if value.kind == Kind.WORD))
+                raise BadInput(f"{_quoted(passage.typed)} is not French, or has too many unknown words: {unknown}")
+        return Text(source, subwords)
 
-    def plan(self, items: list[Source], options: BeamOptions) -> Plan:
-        sequences = [passage.subwords for source in items for passage in source.passages]
+    def plan(self, items: list[Text], options: BeamOptions) -> Plan:
+        sequences = [ids for text in items for ids in text.subwords]
         if options.attention and sum(2 * len(ids) ** 2 for ids in sequences) > self.settings.max_json_numbers:
             raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
 
@@ -87,49 +110,59 @@ class Translate(TextTask[Source]):
             return {"source": padded(chosen, length), "beam": np.zeros((len(chosen), options.beam), np.int32)}
 
         batches = in_runs(sequences, LENGTH_STEP, self.room(SUBWORDS_PER_RUN // options.beam), stack)
+        wanted = tuple(name for name in self.outputs if options.attention or name != "attention")
 
         def finish(outputs: list[list[Array]]) -> list[Result]:
-            found = [without_marks(row.tolist()) for row in output_rows(batches, outputs)]
-            translations = (self._tokenizer.decode(ids).strip() for ids in found)
-            results: list[Result] = [{"text": "".join(_pieces(source, translations))} for source in items]
-            if options.attention:
-                alignments = map(self._alignment, sequences, found, output_rows(batches, outputs, 1), strict=True)
-                for result, source in zip(results, items, strict=True):
-                    result["attention"] = [next(alignments) for _ in source.passages]
-            return results
+            by_output = (output_rows(batches, outputs, index) for index in range(len(wanted)))
+            searches = (dict(zip(wanted, rows, strict=True)) for rows in zip(*by_output, strict=True))
+            return [self._result(text, list(islice(searches, len(text.subwords))), options) for text in items]
 
-        wanted = self.outputs[: 1 + options.attention]
         seconds = sum(map(len, sequences)) * (SECONDS_AN_ALIGNED_SUBWORD if options.attention else SECONDS_A_SUBWORD)
         return Plan(batches.tensors, wanted, finish, seconds)
 
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
-        return [("translated", None)]
+        return [("translated", result["confidence"])]
 
     def comparison_key(self, result: Result) -> list[str]:
         return [result["text"]]
 
-    def _alignment(self, source: list[int], target: list[int], weights: Array) -> Result:
-        """The last column is the mark that ends every source."""
-        read, written = ([self._tokenizer.decode([number]) for number in ids] for ids in (source, target))
-        return {"source": read, "target": written, "weights": weights[: len(target), : len(source)].round(4)}
+    def _result(self, text: Text, searches: list[Tensors], options: BeamOptions) -> Result:
+        passages, chosen = text.source.passages, []
+        for passage, search in zip(passages, searches, strict=True):
+            if (best := next(self._candidates(passage, search), None)) is None:
+                return {"error": f"no translation of {_quoted(passage.typed)} keeps its numbers, dates and names"}
+            if best.confidence is not None and best.confidence < LEAST_CONFIDENCE:
+                return {"error": f"the model cannot translate {_quoted(passage.typed)}: its confidence is too low"}
+            chosen.append(best)
+        lowest = min((best.confidence for best in chosen if best.confidence is not None), default=1.0)
+        result: Result = {
+            "text": text.source.in_english(best.english for best in chosen),
+            "confidence": round(lowest, 4) if self.manifest.calibration else None,
+        }
+        if options.attention:
+            result["attention"] = list(map(self._alignment, passages, text.subwords, chosen, searches, strict=True))
+        return result
+
+    def _candidates(self, passage: Passage, search: Tensors) -> Iterator[Candidate]:
+        """Those that pass the checks, the likeliest first."""
+        for rank, ids in enumerate(np.atleast_2d(search["subwords"]).tolist()):
+            english, sureness = self._tokenizer.decode(written := without_marks(ids)).strip(), None
+            if self._lexicon and not (END in ids and is_faithful(passage.french, english)):
+                continue
+            if weights := self.manifest.calibration:
+                sureness = confidence(weights, evidence(passage.french, search["likelihood"][rank], len(written) + 1))
+            yield Candidate(rank, written, english, sureness)
+
+    def _alignment(self, passage: Passage, source: list[int], best: Candidate, search: Tensors) -> Result:
+        """The last column is the mark that ends every source. A placeholder is shown as its value."""
+        shown = dict(zip(PLACEHOLDER.findall(passage.french), passage.values, strict=False))
+        in_english = {ord(placeholder): value.english for placeholder, value in shown.items()}
+        read, written = (
+            [self._tokenizer.decode([n]).translate(in_english) for n in ids] for ids in (source, best.subwords)
+        )
+        weights = search["attention"].reshape(-1, *search["attention"].shape[-2:])[best.rank]
+        return {"source": read, "target": written, "weights": weights[: len(written), : len(read)].round(4)}
 
 
-def _in_usual_case(french: str) -> str:
-    return french.capitalize() if _is_shouted(french) else french
-
-
-def _is_shouted(french: str) -> bool:
-    return french.isupper() and sum(map(str.isalpha, french)) > LONGEST_ACRONYM
-
-
-def _pieces(source: Source, translations: Iterator[str]) -> Iterator[str]:
-    text, done = source.text, 0
-    for (start, end), _ in source.passages:
-        french, english = text[start:end], next(translations)
-        if french[-1] not in '.!?…»”")' and text[end : end + 2].strip("\r\n ") and text[end] not in "\r\n":
-            # The model ends everything with a full stop, but this sentence goes on.
-            english = english.rstrip(".,;:") + (french[-1] if french[-1] in ",;:" else "")
-        yield text[done:start]
-        yield english.upper() if _is_shouted(french) else english
-        done = end
-    yield text[done:]
+def _quoted(text: str) -> str:
+    return f"'{shorten(text[:200], 80, placeholder='…')}'"

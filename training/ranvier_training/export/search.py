@@ -32,8 +32,9 @@ WIDTH = 4  # of the beam, in the checks
 _EDGES = {
     "source": (TensorProto.INT32, ["batch", "source"]),
     "beam": (TensorProto.INT32, ["batch", "beam"]),
-    "subwords": (TensorProto.INT64, ["batch", "steps"]),
-    "attention": (TensorProto.FLOAT, ["batch", "steps", "source"]),
+    "subwords": (TensorProto.INT64, ["batch", "beam", "steps"]),
+    "attention": (TensorProto.FLOAT, ["batch", "beam", "steps", "source"]),
+    "likelihood": (TensorProto.FLOAT, ["batch", "beam"]),
 }
 
 
@@ -63,7 +64,7 @@ def _translate(graph: onnx.ModelProto, sources: Sequence[list[int]]) -> tuple[li
     session = Session(graph, Hardware())
 
     def search(source: Array) -> Array:
-        return session.run(["subwords"], {"source": source, "beam": np.zeros((len(source), WIDTH), np.int32)})[0]
+        return session.run(["subwords"], {"source": source, "beam": np.zeros((len(source), WIDTH), np.int32)})[0][:, 0]
 
     started = perf_counter()
     return search_in_batches(sources, search, 128), perf_counter() - started
@@ -91,8 +92,8 @@ def _to_onnx(network: Translator, source: Tensor) -> onnx.ModelProto:
     )
     opening = _part(network, begin, {"source": source, "beam": beam}, [*kept, *first])
     step = _part(network, advance, kept | now, ["goes_on", *following])
-    ends = {"beam": beam, "last0": changing[0], "last1": changing[1]}
-    closing = _part(network, beam_search.conclude, ends, ["subwords", "attention"])
+    ends = names("last", changing[:3])
+    closing = _part(network, beam_search.conclude, ends, ["subwords", "attention", "likelihood"])
 
     counters = [
         helper.make_tensor_value_info(*each, [])

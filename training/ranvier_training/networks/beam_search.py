@@ -50,17 +50,20 @@ def advance(network: Translator, fixed: Tensors, changing: Tensors) -> tuple[Ten
     return (~ended).sum() > 0, [subwords, alignment, totals.flatten(1).gather(1, chosen), ended, *state]
 
 
-def conclude(beam: Tensor, subwords: Tensor, alignment: Tensor) -> tuple[Tensor, Tensor]:
-    """Each sentence's best subwords (sentences, steps), and where each step looked (sentences, steps, source)."""
-    best = beam.size(1) * torch.arange(beam.size(0), device=beam.device)
-    return subwords[best, 1:], alignment[best, 1:]
+def conclude(subwords: Tensor, alignment: Tensor, likelihood: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """By sentence and hypothesis: subwords (steps), where each step looked (steps, source), and the log-probability."""
+    sentences, width = likelihood.size(0), likelihood.size(1)
+    looked = alignment[:, 1:].reshape(sentences, width, -1, alignment.size(2))
+    return subwords[:, 1:].reshape(sentences, width, -1), looked, likelihood + 0  # an output needs a node of its own
 
 
 @torch.no_grad()
-def search(network: Translator, source: Tensor, width: int) -> tuple[Tensor, Tensor]:
+def search(network: Translator, source: Tensor, width: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Of each sentence's best hypothesis."""
     beam = source.new_zeros(len(source), width)
     fixed, changing = begin(network, source, beam)
     goes_on = torch.tensor(True)
     while goes_on:
         goes_on, changing = advance(network, fixed, changing)
-    return conclude(beam, *changing[:2])
+    subwords, alignment, likelihood = conclude(*changing[:3])
+    return subwords[:, 0], alignment[:, 0], likelihood[:, 0]

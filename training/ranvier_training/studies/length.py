@@ -39,7 +39,7 @@ def trial(arm: RecurrentTranslatorOptions, run: Run, is_quick: bool) -> Measures
     found = [_translate(network, tokenizer, [pair.french for pair in band], run) for band in bands]
     scores = [100 * bleu(own, [pair.english for pair in band]) for own, band in zip(found, bands, strict=True)]
     source = numbered(tokenizer, SHOWN)
-    subwords, weights = search(network, torch.tensor([source], device=run.device), 4)
+    subwords, weights, _ = search(network, torch.tensor([source], device=run.device), 4)
     read, written = ([tokenizer.decode([number]) for number in ids] for ids in (source, subwords[0].tolist()))
     by_band = {f"BLEU, {band}": score for band, score in zip(BANDS, scores, strict=True)}
     return by_band | {"curve": scores, "alignment": [read, written, weights[0].tolist()]}

@@ -10,6 +10,8 @@ from pydantic import PositiveInt
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 from torch import Tensor, nn
 
+from ranvier.inputs.french.names import LEXICON
+from ranvier.inputs.french.placeholders import PLACEHOLDER
 from ranvier.inputs.subwords import LONGEST_OUTPUT, MARKS, PADDING, numbered, padded, without_marks
 from ranvier.manifest import Manifest
 from ranvier.runtime.signature import Array
@@ -18,10 +20,14 @@ from ranvier_training.datasets.parallel import Pair
 from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit, shuffled
 from ranvier_training.networks.translator import Translator
-from ranvier_training.synthetic.sentences import varied
+from ranvier_training.synthetic.sentences import PHRASEBOOK, phrasebook_words, varied
+from ranvier_training.trainers.calibrate import calibrate
+from ranvier_training.trainers.pair_data import by_sentence, learn_lexicon, with_placeholders
 from ranvier_training.trainers.trained import IGNORED, TrainedTranslator, refuse_own_data
 from ranvier_training.trainers.word_data import group_by_length
 from ranvier_training.weights import start_from
+
+LEAST_USES = 2  # sentences; a network that met a word only once takes it for another that looks like it
 
 
 class TranslatorOptions(Protocol):
@@ -40,12 +46,24 @@ class Translate:
         return self
 
     def train(self, run: Run) -> TrainedTranslator:
-        pairs, held_out = (parallel.tatoeba()[split] for split in ("train", "validation"))
-        tokenizer = learn_subwords(pairs, self.subwords)
-        network = self.learn([*pairs, *varied(pairs)], held_out, tokenizer, run)
-        manifest = Manifest(format=1, task="translate", description=self.description, data=[parallel.TATOEBA])
+        pairs, held_out = (list(by_sentence(parallel.tatoeba()[split])) for split in ("train", "validation"))
+        every_word = learn_lexicon(pairs, least_uses=1)
+        examples, validation = (list(with_placeholders(each, every_word)) for each in (pairs, held_out))
+        examples = list(varied(examples))
+        tokenizer = learn_subwords(examples, self.subwords)
+        network = self.learn(examples, validation, tokenizer, run)
+        lexicon = learn_lexicon(pairs, LEAST_USES, phrasebook_words())
+        files = {"tokenizer.json": tokenizer.to_str(), LEXICON: "\n".join(sorted(lexicon.entries))}
+        manifest = Manifest(
+            format=1,
+            task="translate",
+            description=self.description,
+            preparation="placeholders",
+            calibration=calibrate(network, tokenizer, lexicon, held_out, run),
+            data=[parallel.TATOEBA, PHRASEBOOK],
+        )
         return TrainedTranslator(
-            network, tokenizer, held_out, manifest, {"tokenizer.json": tokenizer.to_str().encode()}
+            network, tokenizer, validation, manifest, {name: text.encode() for name, text in files.items()}
         )
 
     def learn(self, pairs: Sequence[Pair], held_out: Sequence[Pair], tokenizer: Tokenizer, run: Run) -> Translator:
@@ -67,8 +85,9 @@ class Translate:
 def learn_subwords(pairs: Sequence[Pair], size: int) -> Tokenizer:
     """Byte-pair encoding over both languages: start from bytes, and keep joining the commonest two neighbours."""
     respell = {"[’‘ʼ`´]": "'", r"«\s*|\s*»|[“”„]": '"', r"\s+": " ", r" (?=[?!:;])|\p{Cf}": ""}
+    respell[rf"(?<=\S)(?={PLACEHOLDER.pattern})"] = " "  # so that each placeholder is one and the same subword
     steps = [normalizers.Replace(Regex(pattern), plain) for pattern, plain in respell.items()]
-    digit_by_digit = pre_tokenizers.Split(Regex(r" ?\d"), "isolated")  # which makes a number easy to copy
+    alone = pre_tokenizers.Split(Regex(rf" ?(?:\d|{PLACEHOLDER.pattern})"), "isolated")  # and so easy to copy
     by_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False)
 
     def around(model: models.Model) -> Tokenizer:
@@ -76,7 +95,7 @@ def learn_subwords(pairs: Sequence[Pair], size: int) -> Tokenizer:
         tokenizer.normalizer = normalizers.Sequence(
             [*steps, normalizers.NFKC(), normalizers.Strip(), normalizers.Prepend(" ")]
         )
-        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([digit_by_digit, by_bytes])
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([alone, by_bytes])
         tokenizer.decoder = decoders.ByteLevel()
         return tokenizer
 
