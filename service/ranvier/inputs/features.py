@@ -17,6 +17,7 @@ PADDING = 0
 SUBWORDS = 4  # a word's first ids; the rest describe its spelling
 FEATURES = SUBWORDS + 8
 SPELLING_IDS = 8192
+LINE_START = "\n"  # before a word, for a network that has learned what a line break may mean
 LONGEST_WORD = 40  # characters; only the two ends of a longer word are read
 
 _PLAIN_FORMS = str.maketrans("‘’ʼ“”„–—", "'''\"\"\"--")
@@ -49,13 +50,13 @@ class WordFeatures:
         return np.frombuffer(b"".join(rows), np.int32).reshape(len(words), FEATURES)
 
     def _describe(self, word: str) -> bytes:
-        word = plain(word)
+        mark, word = (LINE_START, plain(word[1:])) if word[0] == LINE_START else ("", plain(word))
         pieces = self.tokenizer.encode(word, add_special_tokens=False).ids
         if len(pieces) > SUBWORDS:
             pieces = [*pieces[: SUBWORDS - 1], pieces[-1]]
         word = word.translate(_ZEROS)  # one number is spelled much like another
         lower = word.lower()
-        spelling = [word[:1], lower[:2], lower[:3], lower[-1:], lower[-2:], lower[-3:], lower[-4:], shape(word)]
+        spelling = [mark or word[:1], lower[:2], lower[:3], lower[-1:], lower[-2:], lower[-3:], lower[-4:], shape(word)]
         hashed = [
             self._first_spelling_id + zlib.crc32(f"{slot}{part}".encode()) % SPELLING_IDS
             for slot, part in enumerate(spelling)

@@ -50,6 +50,7 @@ _WORD = regex.compile(rf"(?!\s)(?:{'|'.join(_KINDS_OF_WORD)})", regex.IGNORECASE
 _SENTENCE_END = regex.compile(r"[.!?…]+")
 _CLOSERS = frozenset(")]”’\"'")
 _PARAGRAPH_BREAK = regex.compile(r"\n[^\n]*\n|\u2029")
+is_emoji = regex.compile(r"(?![©®™])[\p{Extended_Pictographic}\p{Regional_Indicator}]|.\ufe0f").match
 
 
 def split_words(text: str) -> list[Span]:
@@ -60,21 +61,25 @@ def words_of(text: str) -> list[str]:
     return [match[0] for match in _WORD.finditer(text)]
 
 
+def sentences_of(text: str) -> list[list[str]]:
+    return [[text[start:end] for start, end in spans] for spans in split_sentences(text, split_words(text))]
+
+
 def in_sequences[Item](items: list[Item]) -> list[list[Item]]:
     """In the fewest parts that a network can read, all of about one length."""
     size = math.ceil(len(items) / math.ceil(len(items) / LONGEST_SEQUENCE))
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def split_sentences(text: str, words: Sequence[Span]) -> Iterator[Sequence[Span]]:
-    """Breaks after closing punctuation, at a blank line, and between lines that are not wrapped prose."""
+def split_sentences(text: str, words: Sequence[Span], *, by_line: bool = True) -> Iterator[Sequence[Span]]:
+    """Breaks after closing punctuation, at a tab or a blank line; and `by_line` between lines that are not wrapped."""
     first, has_ended = 0, False
     for index, (start, end) in enumerate(words):
         word = text[start:end]
         gap = text[words[index - 1][1] : start] if index else ""
         if word == "»":  # French sets it off by a space
             continue
-        if gap and (has_ended or (gap != " " and _is_break(gap, text, words[index - 1][1], word))):
+        if gap and (has_ended or (gap != " " and _is_break(gap, text, words[index - 1][1], word, by_line=by_line))):
             yield words[first:index]
             first = index
         if word[0] in ".!?…":
@@ -85,8 +90,8 @@ def split_sentences(text: str, words: Sequence[Span]) -> Iterator[Sequence[Span]
         yield words[first:]
 
 
-def _is_break(gap: str, text: str, line_end: int, next_word: str) -> bool:
-    if _PARAGRAPH_BREAK.search(gap):
+def _is_break(gap: str, text: str, line_end: int, next_word: str, *, by_line: bool) -> bool:
+    if _PARAGRAPH_BREAK.search(gap) or ("\t" in gap and "\n" not in gap):  # a tab parts the cells of a row
         return True
     is_short_line = line_end < 50 or "\n" in text[line_end - 50 : line_end]
-    return "\n" in gap and is_short_line and not next_word[0].islower()
+    return by_line and "\n" in gap and is_short_line and not next_word[0].islower()

@@ -18,6 +18,7 @@ SECONDS_A_RESULT, SECONDS_A_TABLE = 1e-5, 8e-5  # to write, for each part of a t
 
 
 class LabelledText(Label):
+    probabilities: dict[str, float]
     words: Annotated[list[str] | None, Meta(description="With `attention`: the words that it is between.")] = None
     attention: list[AttentionTable] | None = None
 
@@ -46,7 +47,7 @@ class ClassifyText(WordTask):
         def finish(outputs: list[list[Array]]) -> list[Result]:
             rows = iter(output_rows(batches, outputs))
             votes = (sum([len(words) * next(rows) for words in own]) / sum(map(len, own)) for own in parts)
-            results = [best_label(self.labels, np.asarray(probabilities)) for probabilities in votes]
+            results = [self._result(np.asarray(probabilities)) for probabilities in votes]
             if "attention" in wanted:
                 weights = iter(output_rows(batches, outputs, 1))
                 for result, text, own in zip(results, items, parts, strict=True):
@@ -57,3 +58,7 @@ class ClassifyText(WordTask):
 
         seconds = len(sequences) * (SECONDS_A_TABLE if "attention" in wanted else SECONDS_A_RESULT)
         return Plan(batches.tensors, wanted, finish, seconds)
+
+    def _result(self, probabilities: Array) -> Result:
+        shares = probabilities.astype(np.float64).round(6).tolist()
+        return best_label(self.labels, probabilities) | {"probabilities": dict(zip(self.labels, shares, strict=True))}

@@ -24,6 +24,12 @@ def entity_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     return spans
 
 
+def begin_after_gaps(tags: list[str]) -> None:
+    """Mends, in place, the tags of names that an O has been put into."""
+    for first, _, label in entity_spans(tags):
+        tags[first] = f"B-{label}"
+
+
 class EntityScheme:
     """A network tags each word on its own, so it may continue a name that it never began."""
 

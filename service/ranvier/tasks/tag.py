@@ -1,21 +1,21 @@
 """Gives each word a tag: its part of speech, or its place in a name."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from ranvier.inputs.words import LONGEST_SEQUENCE, split_sentences
+from ranvier.errors import TooLarge
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Plan, Result
-from ranvier.tasks.entities import EntityScheme, entity_spans, is_iob2
+from ranvier.tasks.entities import EntityScheme, begin_after_gaps, entity_spans, is_iob2
 from ranvier.tasks.schemas import AttentionOptions
 from ranvier.tasks.text_task import output_rows
+from ranvier.tasks.windows import Reading, Window, reading_of
 from ranvier.tasks.word_task import AttentionTable, Text, WordTask, attention_table
 
-CONTEXT = 16  # words that the windows over a very long sentence read beyond the part that each tags
 PARTS_AT_ONCE = 1000
 SECONDS_A_TEXT, SECONDS_A_WORD = 1e-5, 2e-6  # to write; attention doubles the second
 
@@ -41,14 +41,6 @@ class TaggedText(Struct):
     attention: Annotated[list[AttentionTable] | None, Meta(description="One square table for each sentence.")] = None
 
 
-class Window(NamedTuple):
-    """Positions count words in the whole text."""
-
-    read: slice
-    tagged: slice
-    starts_sentence: bool
-
-
 class Tag(WordTask):
     name = manifest_task = "tag"
     default_model = "pos-transformer"
@@ -65,6 +57,7 @@ class Tag(WordTask):
         super().load()
         self._entities = EntityScheme(self.labels) if is_iob2(self.labels) else None
         self.table_columns = ("entities",) if self._entities else ("tags",)
+        self._marks_lines = self.manifest.preparation == "word-features-in-lines"
 
     def cells_of(self, result: Result) -> Sequence[object]:
         if self._entities:
@@ -72,21 +65,21 @@ class Tag(WordTask):
         return [" ".join(f"{token['text']}/{token['tag']}" for token in result["tokens"])]
 
     def plan(self, items: list[Text], options: AttentionOptions) -> Plan:
-        windows = [list(_windows(text)) for text in items]
-        sequences = [text.words[window.read] for text, own in zip(items, windows, strict=True) for window in own]
+        skips_emoji = self.manifest.emoji_tag is not None
+        readings = [reading_of(text, skips_emoji=skips_emoji, marks_lines=self._marks_lines) for text in items]
+        sequences = [words[window.read] for words, _, windows in readings for window in windows]
         wanted, batches = self.wanted(sequences, options), self.batches(sequences)
 
         def finish(outputs: list[list[Array]]) -> list[Result]:
             rows = iter(output_rows(batches, outputs))
             results = [
-                self._result(text, own, islice(rows, len(own))) for text, own in zip(items, windows, strict=True)
+                self._result(text, own, islice(rows, len(own.windows)))
+                for text, own in zip(items, readings, strict=True)
             ]
             if "attention" in wanted:
                 weights = iter(output_rows(batches, outputs, 1))
-                for result, own in zip(results, windows, strict=True):
-                    result["attention"] = [
-                        attention_table(read.start, read.stop - read.start, next(weights)) for read, *_ in own
-                    ]
+                for result, (_, places, windows) in zip(results, readings, strict=True):
+                    result["attention"] = [self._attention(places[read], next(weights)) for read, *_ in windows]
             return results
 
         seconds = SECONDS_A_TEXT * len(items) + SECONDS_A_WORD * sum(map(len, sequences)) * len(wanted)
@@ -95,9 +88,21 @@ class Tag(WordTask):
     def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
         return ((token["tag"], token["confidence"]) for token in result["tokens"])
 
-    def _result(self, text: Text, windows: list[Window], rows: Iterable[Array]) -> Result:
+    def _attention(self, places: Sequence[int], weights: Array) -> Result:
+        """An emoji, which the network never saw, attends to itself."""
+        size = places[-1] - places[0] + 1
+        if size > len(places):
+            if size**2 > self.settings.max_json_numbers:
+                raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
+            seen, table = np.subtract(places, places[0]), np.eye(size, dtype=weights.dtype)
+            table[np.ix_(seen, seen)] = weights[: len(places), : len(places)]
+            weights = table
+        return attention_table(places[0], size, weights)
+
+    def _tags(self, windows: list[Window], rows: Iterable[Array]) -> tuple[list[str], list[float]]:
+        """With their confidences."""
         if not windows:
-            return {"tokens": [], "entities": []} if self._entities else {"tokens": []}
+            return [], []
         parts = [
             row[tagged.start - read.start : tagged.stop - read.start]
             for (read, tagged, _), row in zip(windows, rows, strict=True)
@@ -107,7 +112,16 @@ class Tag(WordTask):
         if self._entities:
             self._entities.repair(best, probabilities, [w.tagged.start for w in windows if w.starts_sentence])
         confidences = probabilities[np.arange(len(best)), best].astype(np.float64).round(4).tolist()
-        tags = [self.labels[index] for index in best.tolist()]
+        return [self.labels[index] for index in best.tolist()], confidences
+
+    def _result(self, text: Text, reading: Reading, rows: Iterable[Array]) -> Result:
+        tags, confidences = self._tags(reading.windows, rows)
+        if len(tags) < len(text.words):
+            read = dict(zip(reading.places, zip(tags, confidences, strict=True), strict=True))
+            every = [read.get(place, (self.manifest.emoji_tag or "", 1.0)) for place in range(len(text.words))]
+            tags, confidences = [tag for tag, _ in every], [confidence for _, confidence in every]
+            if self._entities:
+                begin_after_gaps(tags)
         result: Result = {
             "tokens": [
                 {"text": word, "tag": tag, "confidence": confidence, "start": start, "end": end}
@@ -128,15 +142,3 @@ def _joined(parts: list[Array]) -> Array:
     if len(parts) > PARTS_AT_ONCE:
         parts = [np.concatenate(parts[start : start + PARTS_AT_ONCE]) for start in range(0, len(parts), PARTS_AT_ONCE)]
     return np.concatenate(parts)
-
-
-def _windows(text: Text) -> Iterator[Window]:
-    sentences = [text.spans] if text.was_split_by_user else split_sentences(text.text, text.spans)
-    first = 0
-    for sentence in filter(None, sentences):
-        end = first + len(sentence)
-        stride = len(sentence) if len(sentence) <= LONGEST_SEQUENCE else LONGEST_SEQUENCE - 2 * CONTEXT
-        for start in range(first, end, stride):
-            read = slice(max(first, start - CONTEXT), min(end, start + stride + CONTEXT))
-            yield Window(read, slice(start, min(end, start + stride)), start == first)
-        first = end

@@ -9,13 +9,15 @@ from ranvier.manifest import DataSource
 from ranvier_training.datasets.download import DataFile
 from ranvier_training.datasets.labelled import Labelled
 
+type Split = Literal["train", "dev", "test"]
+
 SOURCE = DataSource(
     name="Stanford Sentiment Treebank",
     licence="none stated; distributed freely for research",
     credit="Richard Socher, Alex Perelygin, Jean Wu, Jason Chuang, Christopher Manning, Andrew Ng, Christopher Potts "
     "and crowd annotators; sentences collected by Bo Pang and Lillian Lee",
 )
-LABELS = ["negative", "positive"]
+LABELS = ["negative", "neutral", "positive"]
 NEUTRAL = 2
 
 _FILE = DataFile(
@@ -26,13 +28,14 @@ _FILE = DataFile(
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "``": '"', "''": '"', "`": "'"}
 
 
-def sentences(split: Literal["train", "dev", "test"]) -> list[Labelled]:
+def sentences(split: Split) -> list[Labelled]:
     """SST-2: the whole sentences that are not neutral."""
-    return labelled(list(_phrases_in(tree))[-1] for tree in _trees(split))
+    whole = (list(_phrases_in(tree))[-1] for tree in _trees(split))
+    return labelled((text, rating) for text, rating in whole if rating != NEUTRAL)
 
 
 def labelled(rated: Iterable[tuple[str, int]]) -> list[Labelled]:
-    return [Labelled(text, LABELS[rating > NEUTRAL]) for text, rating in rated if rating != NEUTRAL]
+    return [Labelled(text, LABELS[(rating >= NEUTRAL) + (rating > NEUTRAL)]) for text, rating in rated]
 
 
 def training_phrases() -> dict[str, int]:

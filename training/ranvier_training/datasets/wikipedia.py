@@ -1,7 +1,10 @@
 """The first 6,514 articles of an English Wikipedia dump of 2015, as plain text."""
 
+import random
+from collections.abc import Iterator
 from itertools import islice
 
+from ranvier.inputs.words import sentences_of
 from ranvier.manifest import DataSource
 from ranvier_training.datasets.download import DataFile
 
@@ -22,3 +25,10 @@ _FILE = DataFile(
 def paragraphs(most: int | None = None) -> list[str]:
     with _FILE.open_text() as lines:
         return list(islice((line for line in lines if line.strip() and "<" not in line), most))  # tags are leftovers
+
+
+def sentences() -> Iterator[list[str]]:
+    """Each one's words, from all over the text, always in the same order."""
+    shuffled = paragraphs()
+    random.Random(0).shuffle(shuffled)
+    return (words for paragraph in shuffled for words in sentences_of(paragraph))

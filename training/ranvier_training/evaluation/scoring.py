@@ -9,9 +9,10 @@ from ranvier.predictor import Predictor
 from ranvier.settings import bundled_models
 from ranvier.tasks.entities import is_iob2
 from ranvier_training.datasets import iris, labelled, sst, tables, transcribed
-from ranvier_training.evaluation import asking, digits, reading, text
+from ranvier_training.evaluation import asking, companies, digits, reading, text
 from ranvier_training.evaluation.measures import Ask, Evaluation, with_recalls
-from ranvier_training.evaluation.translation import translator_evaluation
+from ranvier_training.evaluation.sentiment import SIDES, sentiment_evaluations
+from ranvier_training.evaluation.translation import translator_evaluations
 from ranvier_training.evaluation.words import vector_evaluations
 
 
@@ -25,17 +26,17 @@ def on_public_data(predictor: Predictor, ask: Ask, split: digits.Split) -> list[
     if task.name == "reconstruct-digits":
         return list(digits.autoencoder_evaluations(ask, split))
     if task.name == "tag" and {"NOUN", "B-PER"} & set(labels):
-        return list(text.tagger_evaluations(ask, split, of_entities=is_iob2(labels)))
+        names = [companies.evaluation(ask)] if is_iob2(labels) else []
+        return [*text.tagger_evaluations(ask, split, of_entities=is_iob2(labels)), *names]
     if task.name == "generate-digits":
         return [digits.generator_evaluation(ask, asking.in_process(Predictor(bundled_models() / "digits-cnn")), split)]
-    if task.name == "classify-text" and labels == sst.LABELS:
-        part: Any = "dev" if split == "validation" else "test"
-        return [text.classify(ask, task.name, f"SST-2 {part}", sst.sentences(part))]
+    if task.name == "classify-text" and set(SIDES) <= set(labels) <= set(sst.LABELS):
+        return list(sentiment_evaluations(ask, split, has_neutral="neutral" in labels))
     if task.name == "classify-rows" and labels == iris.SPECIES:
         flowers = iris.read(task.manifest.seed or 0)[1]
         return [text.classify(ask, task.name, f"Iris, {len(flowers)} held-out flowers", flowers)]
     if task.name == "translate":
-        return [translator_evaluation(ask, split)]
+        return list(translator_evaluations(ask, split))
     if task.name == "similar-words":
         return list(vector_evaluations(ask))
     raise SetupError(f"no public test set has the labels of {predictor.model.name}; give your own with --data")

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ranvier.errors import SetupError
 from ranvier.manifest import Manifest
 from ranvier_training.fit import Run, Schedule, predict, repeated
-from ranvier_training.networks.embedding import is_word
+from ranvier_training.networks.mean_over_words import MeanOverWords, mean_over_words
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.networks.transformer import TransformerTagger
 from ranvier_training.trainers.critic import Critic
@@ -62,10 +62,10 @@ class ClassifyText:
         torch.manual_seed(run.seed)
         tagger = self.network.build(features.id_count, len(data.labels))
         if critic:
-            inherit_subwords(tagger, critic.load().get_input_embeddings(), features)
+            inherit_subwords(tagger, critic.subword_vectors(), features)
         network = MeanOverWords(tagger).to(run.device)
         start_from(network, run.start_from, data.labels)
-        examples, taught = ([], critic.examples(run)) if critic else (repeated(data.train, LEAST_EPOCH), [])
+        examples, taught = ([], critic.examples(data, run)) if critic else (repeated(data.train, LEAST_EPOCH), [])
         checkpoint = run.checkpoint(self)
         fit_tagger(
             network,
@@ -91,26 +91,9 @@ class ClassifyText:
                 description=self.description,
                 labels=data.labels,
                 preparation="word-features" if run.data else "lower-case-word-features",
-                data=data.sources + ([critic.network.as_teacher(critic.licence)] if critic else []),
+                data=list(dict.fromkeys(data.sources + (critic.sources if critic else []))),
             ),
         )
-
-
-class MeanOverWords(nn.Module):
-    """Makes a classifier of any tagger: the text gets one tag, scored by the mean over its words."""
-
-    def __init__(self, tagger: nn.Module) -> None:
-        super().__init__()
-        self.tagger = tagger
-
-    def forward(self, features: Tensor) -> Tensor:
-        return mean_over_words(self.tagger(features), features)
-
-
-def mean_over_words(scores: Tensor, features: Tensor) -> Tensor:
-    """(batch, words, labels) -> (batch, 1, labels)"""
-    weights = is_word(features)[:, :, None].float()
-    return (scores * weights).sum(dim=1, keepdim=True) / weights.sum(dim=1, keepdim=True).clamp(min=1)
 
 
 class TextProbabilities(Probabilities):

@@ -1,98 +1,131 @@
-"""A pretrained sentiment model as a teacher: it judges made-up reviews, and a small student learns its verdicts.
+"""A pretrained sentiment model as a teacher: it judges plain text, and a small student learns its verdicts.
 
-The treebank alone is too small to show what most words mean. So its phrases are reworded and joined at random.
+It knows two sides only, so it is first fine-tuned to know what is neutral, and how people speak of products.
 """
 
 import random
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
-from ranvier.inputs.words import words_of
-from ranvier_training.datasets import sst
+from ranvier.inputs.features import SUBWORDS, WordFeatures
+from ranvier.inputs.words import sentences_of, words_of
+from ranvier.manifest import DataSource
+from ranvier_training.datasets import parallel, sst, treebank, wikipedia
 from ranvier_training.descent import half_precision
-from ranvier_training.fit import Run, save
+from ranvier_training.fit import Run, Schedule, predict, save
+from ranvier_training.networks.mean_over_words import MeanOverWords
 from ranvier_training.networks.pretrained import PretrainedOptions
-from ranvier_training.trainers.word_data import Example, group_by_length
+from ranvier_training.synthetic import opinions
+from ranvier_training.synthetic.continuations import Writer
+from ranvier_training.trainers.tagger import FINE_TUNING_NOISE, fit_tagger
+from ranvier_training.trainers.text_data import TextData
+from ranvier_training.trainers.word_data import Example, group_by_length, in_batches, stack_features
 
+FINE_TUNING = Schedule(epochs=1, batch_size=300, learning_rate=4e-5, weight_decay=0.01)
+FINE_TUNING_TEXTS = 12_000  # it has learned the treebank before
 WORDS_PER_ROUND = 250_000
-SOFTENING = 2.0  # divides the teacher's scores, which are too sure to tell "fine" from "superb"
-CHANCE_OF_POSITIVE = (0.02, 0.12, 0.5, 0.88, 0.98)  # by rating
-NEIGHBOURS = 40
-LINKS = (["but"], [",", "but"], ["and"], [","], [",", "yet"], ["--"], [",", "though"], ["."])
+LONGEST = 40  # words
+SAYINGS, FACTS = 20_000, 4_000  # sentences from Tatoeba, and from Wikipedia
+WITH_EMOJI = 0.03  # the share of the everyday sentences
+CHANCES = (  # of each label, by the treebank's rating
+    (0.96, 0.03, 0.01),
+    (0.82, 0.12, 0.06),
+    (0.25, 0.5, 0.25),
+    (0.06, 0.12, 0.82),
+    (0.01, 0.03, 0.96),
+)
 
 
 @dataclass(frozen=True)
 class Critic:
     network: PretrainedOptions
     licence: str = field(repr=False)
-    rounds: int
+    writer: Writer
+    rounds: int  # of reworded text: the even ones of everyday opinions, and the odd ones of the treebank
 
-    def load(self) -> Any:
-        return self.network.load("AutoModelForSequenceClassification").eval()
+    @property
+    def sources(self) -> list[DataSource]:
+        return [treebank.SOURCE, parallel.TATOEBA, self.writer.source, self.network.as_teacher(self.licence)]
 
-    def examples(self, run: Run) -> list[Example]:
-        """The treebank's phrases, with its five ratings as probabilities, and then the made-up ones."""
+    def subword_vectors(self) -> nn.Embedding:
+        vectors: nn.Embedding = self.network.load("AutoModel").get_input_embeddings()
+        return vectors
+
+    def examples(self, data: TextData, run: Run) -> list[Example]:
+        """The treebank's phrases, with its five ratings as probabilities, and then all that the teacher judged."""
+        features = WordFeatures(self.network.tokenizer())
+        teacher = self.fine_tuned(data, features, run)
         rated = sst.training_phrases()
         phrases = list(map(words_of, rated))
-        wanted = torch.tensor([[[1 - chance, chance]] for chance in CHANCE_OF_POSITIVE])[list(rated.values())]
-        made_up = (example for number in range(self.rounds) for example in self._round(number, phrases, run))
-        return [*map(Example, phrases, wanted, strict=True), *made_up]
+        examples = list(map(Example, phrases, torch.tensor(CHANCES)[list(rated.values()), None], strict=True))
 
-    def _round(self, number: int, phrases: Sequence[list[str]], run: Run) -> list[Example]:
-        checkpoint = run.checkpoint(self.network, number, "reworded phrases")
-        if not checkpoint.exists():
-            teacher = self.load().to(run.device)
-            reviews = list(_reviews(phrases, self._neighbours(teacher, phrases), random.Random(number)))
-            save((reviews, self._judge(teacher, reviews)), checkpoint)
-        reviews, scores = torch.load(checkpoint, weights_only=True)
-        return list(map(Example, reviews, torch.softmax(scores / SOFTENING, dim=1)[:, None], strict=True))
+        def judged(name: object, texts: Iterator[list[str]]) -> list[Example]:
+            checkpoint = Run(run.checkpoints, run.seed).checkpoint(self.network, self.writer, name)
+            if not checkpoint.exists():
+                save(_judge(teacher, features, _distinct(texts), run), checkpoint)
+            lines, probabilities = torch.load(checkpoint, weights_only=True)
+            return list(map(Example, map(str.split, lines), probabilities, strict=True))
 
-    @torch.no_grad()
-    def _judge(self, teacher: Any, reviews: list[list[str]]) -> Tensor:
-        subwords = self.network.vocabulary([" ".join(words) for words in reviews]).input_ids
-        scores = torch.empty(len(reviews), 2)
-        with half_precision(teacher.device.type):
-            for indices in tqdm(group_by_length(map(len, subwords), 1000, step=1), desc="judging", mininterval=5):
-                batch = torch.tensor([subwords[index] for index in indices], device=teacher.device)
-                scores[indices] = teacher(batch).logits.float().cpu()
-        return scores
+        examples += judged("plain", _plain_sentences())
+        examples += (reviews := judged("reviews", self._reviews(run)))
+        opinionated = [words for words, chances in reviews if chances[0, sst.LABELS.index("neutral")] < 0.5]
+        for number in range(self.rounds):
+            reworded = self._reworded(phrases if number % 2 else opinionated, random.Random(number))
+            examples += judged(number, reworded)
+        return examples
 
-    @torch.no_grad()
-    def _neighbours(self, teacher: Any, phrases: Sequence[list[str]]) -> dict[str, list[str]]:
-        """For each word that carries meaning, those with the nearest vectors: its opposites among them."""
-        commonest = dict(Counter(word for words in phrases for word in words).most_common(60))
-        ids = self.network.vocabulary.get_vocab()
-        words = sorted(word for word in ids if word.isascii() and word.isalpha() and word not in commonest)
-        vectors = teacher.get_input_embeddings().weight[[ids[word] for word in words]]
-        vectors = nn.functional.normalize(vectors - vectors.mean(dim=0))
-        nearest = torch.cat(
-            [(part @ vectors.T).topk(NEIGHBOURS + 1).indices[:, 1:] for part in torch.split(vectors, 1000)]
+    def fine_tuned(self, data: TextData, features: WordFeatures, run: Run) -> nn.Module:
+        run = Run(run.checkpoints, run.seed, run.device, is_quiet=run.is_quiet)  # whichever student it is for
+        torch.manual_seed(run.seed)
+        teacher = MeanOverWords(self.network.build(features.id_count, len(data.labels))).to(run.device)
+        examples, validation = data.train[:FINE_TUNING_TEXTS], in_batches(data.held_out, features, 800, step=8)
+        checkpoint = run.checkpoint(self.network, FINE_TUNING, data.labels)
+        fit_tagger(teacher, features, examples, validation, FINE_TUNING_NOISE, FINE_TUNING, run, checkpoint)
+        return teacher
+
+    def _reviews(self, run: Run) -> Iterator[list[str]]:
+        chance = random.Random(0)
+        written = (
+            words
+            for text in self.writer.write(Run(run.checkpoints, run.seed, run.device))
+            for words in sentences_of(text)[:-1]
         )
-        return {word: [words[index] for index in row] for word, row in zip(words, nearest.tolist(), strict=True)}
+        everyday = (words_of(text) for text, *_ in opinions.everyday(sst.LABELS, each=10_000))
+        for words in (*written, *everyday):
+            yield words
+            if chance.random() < WITH_EMOJI:
+                yield [*words, opinions.emoji(chance)]
+
+    def _reworded(self, phrases: Sequence[list[str]], chance: random.Random) -> Iterator[list[str]]:
+        ids, vectors = self.network.vocabulary.get_vocab(), self.subword_vectors().weight
+        yield from opinions.reworded(phrases, ids, vectors, WORDS_PER_ROUND, chance)
 
 
-def _reviews(
-    phrases: Sequence[list[str]], neighbours: dict[str, list[str]], chance: random.Random
-) -> Iterator[list[str]]:
-    phrases, vocabulary = [words for words in phrases if len(words) > 2], list(neighbours)
+def _plain_sentences() -> Iterator[list[str]]:
+    """The web treebank has reviews, emails and forum posts."""
+    yield from (sentence.words for sentence in treebank.parts_of_speech("train"))
+    sayings = sorted({pair.english for pair in parallel.tatoeba()["train"]})
+    yield from map(words_of, random.Random(0).sample(sayings, SAYINGS))
+    yield from islice(wikipedia.sentences(), 5 * FACTS, 6 * FACTS)  # past those that are held out
 
-    def reworded(word: str) -> str:
-        luck = chance.random()
-        if word not in neighbours or luck > 0.4:
-            return word
-        return chance.choice(vocabulary if luck < 0.08 else neighbours[word])
 
-    budget = WORDS_PER_ROUND
-    while budget > 0:
-        words = chance.choice(phrases)
-        if chance.random() < 0.25:
-            words = [*words, *chance.choice(LINKS), *chance.choice(phrases)]
-        review = [reworded(word) for word in words if chance.random() > 0.04]
-        budget -= len(review)
-        yield review or words
+def _distinct(texts: Iterator[list[str]]) -> list[list[str]]:
+    lines = dict.fromkeys(" ".join(words).lower() for words in texts)
+    return [words for words in map(str.split, lines) if 0 < len(words) <= LONGEST]
+
+
+def _judge(
+    teacher: nn.Module, features: WordFeatures, texts: list[list[str]], run: Run
+) -> tuple[list[str], torch.Tensor]:
+    probabilities = torch.empty(len(texts), 1, len(sst.LABELS))
+    subwords = (int(features(words)[:, :SUBWORDS].astype(bool).sum()) for words in texts)  # so that none is padded
+    for group in tqdm(group_by_length(subwords, 800, step=1), desc="judging", mininterval=5, disable=run.is_quiet):
+        with half_precision(run.device):
+            (scores,) = predict(teacher, [stack_features([texts[index] for index in group], features)])
+        probabilities[group] = scores.float().softmax(dim=-1)
+    return [" ".join(words) for words in texts], probabilities

@@ -1,6 +1,5 @@
 """Distillation: a large pretrained teacher tags plain text, and a small student learns from its probabilities."""
 
-import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,14 +10,17 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from ranvier.inputs.features import WordFeatures
-from ranvier.inputs.words import split_sentences, split_words
 from ranvier.manifest import DataSource
 from ranvier_training.datasets import wikipedia
 from ranvier_training.descent import half_precision
 from ranvier_training.fit import Batch, Run, Schedule, predict, save
 from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
+from ranvier_training.synthetic import mentions
+from ranvier_training.synthetic.gazetteer import Gazetteer
 from ranvier_training.trainers.tagger import FINE_TUNING_NOISE, fit_tagger
 from ranvier_training.trainers.word_data import Example, group_by_length, in_batches, stack_features
+
+type Tagged = list[tuple[list[list[str]], Tensor]]  # batches of sentences, with their probabilities
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,8 @@ class Teacher:
     def tag_wikipedia(self, network: nn.Module, features: WordFeatures, tags: int, run: Run) -> list[Example]:
         checkpoint = run.checkpoint(self, tags, "wikipedia")
         if not checkpoint.exists():
-            sentences = varied_sentences(self.words_to_tag)
-            tagged = []
-            for indices in tqdm(group_by_length(map(len, sentences), 600, step=1), desc="tagging", mininterval=5):
-                batch = [sentences[index] for index in indices]
-                with half_precision(run.device):
-                    (scores,) = predict(network, [stack_features(batch, features)])
-                tagged.append((batch, scores.float().softmax(dim=-1).half()))
-            save(tagged, checkpoint)
-        batches: list[tuple[list[list[str]], Tensor]] = torch.load(checkpoint, weights_only=True)
-        return [Example(*pair) for batch in batches for pair in zip(*batch, strict=True)]
+            save(tagged(network, features, varied_sentences(self.words_to_tag), run), checkpoint)
+        return one_by_one(torch.load(checkpoint, weights_only=True))
 
 
 @dataclass(frozen=True)
@@ -69,6 +63,41 @@ class SecondCourse:
         return self.teacher.tag_wikipedia(network, features, tags, run)
 
 
+@dataclass(frozen=True)
+class NamesCourse:
+    """Teaches an entity model names and layouts that its teachers' text was short of.
+
+    The network tags some prose for itself first, and is held to that, so that it forgets nothing.
+    """
+
+    gazetteer: Gazetteer
+    schedule: Schedule
+    words_to_tag: int
+    mentions: int  # sentences
+
+    def examples(self, network: nn.Module, features: WordFeatures, tags: list[str], run: Run) -> list[Example]:
+        prose = one_by_one(tagged(network, features, varied_sentences(self.words_to_tag), run))
+        names = mentions.Names(self.gazetteer.names(), prose, tags)
+        known = {tuple(words): places for words, places in names.sentences(self.mentions)}
+        guessed = one_by_one(tagged(network, features, list(map(list, known)), run))
+        named = [names.corrected(example, known[tuple(example.words)]) for example in guessed]
+        return [*prose, *named, *mentions.in_lines(prose, named, self.mentions // 3)]
+
+
+def tagged(network: nn.Module, features: WordFeatures, sentences: Sequence[list[str]], run: Run) -> Tagged:
+    batches = []
+    for indices in tqdm(group_by_length(map(len, sentences), 600, step=1), desc="tagging", mininterval=5):
+        batch = [sentences[index] for index in indices]
+        with half_precision(run.device):
+            (scores,) = predict(network, [stack_features(batch, features)])
+        batches.append((batch, scores.float().softmax(dim=-1).half()))
+    return batches
+
+
+def one_by_one(batches: Tagged) -> list[Example]:
+    return [Example(*pair) for batch in batches for pair in zip(*batch, strict=True)]
+
+
 @torch.no_grad()
 def meet_halfway(network: nn.Module, earlier: nn.Module) -> None:
     """The mean of the weights before and after a second course keeps what both teachers taught, and beats either."""
@@ -78,20 +107,15 @@ def meet_halfway(network: nn.Module, earlier: nn.Module) -> None:
 
 def varied_sentences(word_budget: int) -> list[list[str]]:
     """Sentences from all over Wikipedia, favouring those with words that the choice so far has few of."""
-    paragraphs = wikipedia.paragraphs()
-    random.Random(0).shuffle(paragraphs)
     seen: Counter[str] = Counter()
     chosen = []
-    for paragraph in paragraphs:
-        for spans in split_sentences(paragraph, split_words(paragraph)):
-            words = [paragraph[start:end] for start, end in spans]
-            novelty = sum(seen[word] < 20 for word in words if word.isalpha()) / len(words)
-            if len(words) <= 36 and novelty >= 0.15:
-                seen.update(words)
-                chosen.append(words)
-                word_budget -= len(words)
-        if word_budget <= 0:
-            break
+    for words in wikipedia.sentences():
+        novelty = sum(seen[word] < 20 for word in words if word.isalpha()) / len(words)
+        if len(words) <= 36 and novelty >= 0.15:
+            seen.update(words)
+            chosen.append(words)
+            if (word_budget := word_budget - len(words)) <= 0:
+                break
     return chosen
 
 
