@@ -26,6 +26,8 @@ def carried(french):
         ("1.250 euros", ["1,250 euros"]),
         ("1,250 kg", ["1.250 kg"]),
         ("trois euros cinquante", ["3.50 euros"]),
+        ("douze euros cinquante dans la poche", ["12.50 euros", "dans", "poche"]),
+        ("2 m 50 cm", ["2 m", "50 cm"]),
         ("2€05", ["€2.05"]),
         ("3 euros 20 fois", ["3 euros", "20"]),
         ("2,5 milliards d'euros", ["2.5 billion euros"]),

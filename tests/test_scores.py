@@ -11,6 +11,10 @@ from support.servers import Server
 
 EWT = "UD English-EWT test"
 WIDE = "synthetic: those scans, wide"  # up to three times, which changes the digit and not only its paper
+FACTS_RIGHT = "synthetic: sentences with numbers, dates and names (test)", "share right"
+ENGLISH_REFUSED = "Tatoeba test, the English side", "share refused"
+NEUTRAL = "synthetic: plain statements of fact", "accuracy"
+NAMES = "synthetic: well-known names with no hint around them"
 AT_LEAST = {
     "digits-perceptron": {("MNIST test", "accuracy"): 0.92},
     "digits-mlp": {("MNIST test", "accuracy"): 0.983},
@@ -39,16 +43,20 @@ AT_LEAST = {
         ("5,000 drawings", "variety, beside MNIST's"): 0.8,
     },
     "iris-perceptron": {},  # its target is a mean over seeds, in test_studies.py
-    "sentiment-tfidf": {("SST-2 test", "accuracy"): 0.81},
-    "sentiment-rnn": {("SST-2 test", "accuracy"): 0.84},
-    "sentiment-transformer": {("SST-2 test", "accuracy"): 0.88},
+    "sentiment-tfidf": {("SST-2 test", "accuracy"): 0.81, NEUTRAL: 0.8},
+    "sentiment-rnn": {("SST-2 test", "accuracy"): 0.84, NEUTRAL: 0.8},
+    "sentiment-transformer": {("SST-2 test", "accuracy"): 0.88, NEUTRAL: 0.8},
     "words-skipgram": {("WordSim-353", "rank correlation"): 0.65, ("Analogies", "accuracy"): 0.35},
     **{f"words-{kind}": {} for kind in ("cbow", "glove", "nnlm")},
-    "fr-en-rnn": {("Tatoeba test", "BLEU"): 0.38},
-    "fr-en-transformer": {("Tatoeba test", "BLEU"): 0.45},
+    "fr-en-rnn": {("Tatoeba test", "BLEU"): 0.527, FACTS_RIGHT: 0.98, ENGLISH_REFUSED: 0.98},
+    "fr-en-transformer": {("Tatoeba test", "BLEU"): 0.55, FACTS_RIGHT: 0.99, ENGLISH_REFUSED: 0.98},
     "pos-rnn": {(f"{EWT}, gold tokens", "accuracy"): 0.945},
     "pos-transformer": {(f"{EWT}, gold tokens", "accuracy"): 0.963, (f"{EWT}, raw text", "word F1"): 0.985},
-    "ner-transformer": {("Universal NER English-EWT test, gold tokens", "span F1"): 0.78},
+    "ner-transformer": {
+        ("Universal NER English-EWT test, gold tokens", "span F1"): 0.78,
+        (NAMES, "share of companies found"): 0.85,
+        (NAMES, "share of people found"): 0.9,
+    },
 }
 AT_MOST = {
     "digits-conv-ae": {

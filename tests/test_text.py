@@ -161,8 +161,60 @@ def test_sentiment_is_read_whatever_the_case_and_length(bundled, model):
     warm, shouted, long, blank = bundled.post("/v1/text/classify", json={"texts": texts, "model": model}).json()[
         "results"
     ]
-    assert (warm["label"], shouted, long["label"]) == ("positive", pytest.approx(warm), "negative")
+    assert (warm["label"], shouted["confidence"], long["label"]) == (
+        "positive",
+        pytest.approx(warm["confidence"]),
+        "negative",
+    )
     assert "no words" in blank["error"]
+
+
+@pytest.mark.parametrize("model", ["sentiment-transformer", "sentiment-rnn"])
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("Order 4471 shipped on Monday.", "neutral"),
+        ("Mrs. Okafor's booking is for 12 March,\nat 9:15.", "neutral"),
+        ("I have no complaints.", "positive"),
+        ("The toaster hasn't given me any problems.", "positive"),
+        ("The toaster isn't any good.", "negative"),
+        ("Lovely staff,\nand quick too 😀", "positive"),
+        ("It quit after 3 days 😡", "negative"),
+    ],
+)
+def test_everyday_sentiment(bundled, model, text, label):
+    (result,) = bundled.post("/v1/text/classify", json={"texts": [text], "model": model}).json()["results"]
+    assert (result["label"], result["confidence"]) == (label, result["probabilities"][label])
+    assert sum(result["probabilities"].values()) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "entities"),
+    [
+        ("Walmart had nothing to add, nor had Netflix.", {"Walmart": "ORG", "Netflix": "ORG"}),
+        ("Tesla sold 400 cars, not Nikola Tesla.", {"Tesla": "ORG", "Nikola Tesla": "PER"}),
+        ("We met Maria\nLopez in New\r\nYork.", {"Maria\nLopez": "PER", "New\r\nYork": "LOC"}),
+        ("Paris\nLondon", {"Paris": "LOC", "London": "LOC"}),
+        ("Tom\nAnna\n  Peter\n", {"Tom": "PER", "Anna": "PER", "Peter": "PER"}),
+        ("Best wishes\nMaria", {"Maria": "PER"}),
+        ("Smith, John; Lopez, Maria", dict.fromkeys(["Smith", "John", "Lopez", "Maria"], "PER")),
+        ("John Smith\tParis\tGoogle", {"John Smith": "PER", "Paris": "LOC", "Google": "ORG"}),
+    ],
+)
+def test_names_are_found_in_any_layout(bundled, text, entities):
+    found = tagged(bundled, text, model="ner-transformer")["entities"]
+    assert {entity["text"]: entity["label"] for entity in found} == entities
+
+
+@pytest.mark.parametrize(("model", "tag"), [*((each, "SYM") for each in TAGGERS), ("ner-transformer", "O")])
+def test_an_emoji_changes_no_other_word(bundled, model, tag):
+    plain = tagged(bundled, "Thanks Maria, see you in Paris", model=model)
+    found = tagged(bundled, "Thanks 🙏🏽 Maria ❤️, see you in Paris🇫🇷", model=model, attention=True)
+    tags = column(found, "tag")
+    assert ([tags.pop(place) for place in (8, 3, 1)], tags) == ([tag] * 3, column(plain, "tag"))
+    for table in found.get("attention", ()):
+        assert np.sum(table["weights"], axis=1) == pytest.approx([1] * 8, abs=0.01)
+    assert column(tagged(bundled, "😀", model=model), "tag") == [tag]
 
 
 def test_a_text_classifier_shows_its_attention(bundled):

@@ -1,4 +1,6 @@
+import calendar
 import json
+import re
 import threading
 
 import numpy as np
@@ -36,8 +38,49 @@ def test_typography_does_not_change_a_translation(bundled):
     assert set(english(bundled, *typings)) == {"Where is the school?"}
 
 
-def test_unknown_names_and_numbers_are_copied(bundled):
-    assert english(bundled, "Zorane a 4827 livres.") == ["Zorane has 4827 books."]
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    ("french", "facts"),
+    [
+        ("Zorane a 4827 livres.", ["Zorane has 4827 books."]),
+        ("Je m'appelle Marie.", ["My name is Marie."]),
+        ("Il ne me reste que 19,99 €.", ["€19.99"]),
+        ("Un café vaut 3,20 euros ici.", ["3.20 euros"]),
+        ("Elle a bu 2,5 litres d'eau.", ["2.5 liters", "water"]),
+        ("Ils demandent 1\u00a0250 euros.", ["1,250 euros"]),
+        ("Tout a commencé le 17 mars 1984.", ["March 17, 1984"]),
+        ("Mon voisin a soixante-quinze ans.", ["seventy-five"]),
+        ("Rose ne viendra pas avant 14h30.", ["Rose", "n't|not", "14:30"]),
+        ("Pierre n'aime pas les arachides.", ["Pierre", "n't|not", "arachides|peanuts"]),
+        ("Léa part le 3 juin.\nElle a 20 € 😀", ["Léa.*June 3.*\n.*€20 😀"]),
+        ("19,99 €", ["^€19.99$"]),
+    ],
+)
+def test_facts_come_through(bundled, model, french, facts):
+    (text,) = english(bundled, french, model=model)
+    assert [fact for fact in facts if not re.search(fact, text)] == [], text
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_month_comes_through(bundled, model):
+    french = "janvier février mars avril mai juin juillet août septembre octobre novembre décembre"
+    found = english(bundled, *(f"Nous partons le 15 {month}." for month in french.split()), model=model)
+    assert [re.findall(r"(\w+) 15", text) for text in found] == [[month] for month in calendar.month_name[1:]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["The cat is black.", "Das ist nicht gut.", "La casa es bonita.", "東京", "Il pleut. It is raining hard."],
+)
+def test_what_is_not_french_is_refused(bundled, text):
+    assert_refused(bundled.post(ROUTE, json={"texts": [text]}), 400, "not French")
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_what_the_model_cannot_translate_is_an_error_beside_what_it_can(bundled, model):
+    hard = "La cour d'appel a débouté le syndicat de sa demande d'annulation du plan de sauvegarde de l'emploi."
+    easy, refused = bundled.post(ROUTE, json={"texts": ["Il pleut.", hard], "model": model}).json()["results"]
+    assert (easy["confidence"] > 0.8, "La cour d'appel" in refused["error"]) == (True, True)
 
 
 def test_capitals_and_an_address_inside_a_sentence_survive(bundled):

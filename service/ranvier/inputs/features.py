@@ -5,7 +5,7 @@ A tagger sums their embeddings, so it sees one position a word and can guess at 
 
 import unicodedata
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import groupby
 
@@ -17,7 +17,9 @@ PADDING = 0
 SUBWORDS = 4  # a word's first ids; the rest describe its spelling
 FEATURES = SUBWORDS + 8
 SPELLING_IDS = 8192
-LINE_START = "\n"  # before a word, for a network that has learned what a line break may mean
+ORGANISATIONS = "organisations.txt"  # beside a model that has the two marks below
+LINE_START = "\n"  # put before a word
+MARKS = 2  # further ids: for a word that starts a line, and for one that is listed as an organisation
 LONGEST_WORD = 40  # characters; only the two ends of a longer word are read
 
 _PLAIN_FORMS = str.maketrans("‘’ʼ“”„–—", "'''\"\"\"--")
@@ -38,10 +40,10 @@ def shape(word: str) -> str:
 
 
 class WordFeatures:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Tokenizer, organisations: Collection[str] = ()) -> None:
+        self.tokenizer, self.organisations = tokenizer, frozenset(organisations)
         self._first_spelling_id: int = tokenizer.get_vocab_size()
-        self.id_count = self._first_spelling_id + SPELLING_IDS
+        self.id_count = self._first_spelling_id + SPELLING_IDS + MARKS * bool(organisations)
         self._remembered = lru_cache(maxsize=50_000)(self._describe)  # a few words make up most text
 
     def __call__(self, words: Sequence[str]) -> NDArray[np.int32]:
@@ -50,17 +52,21 @@ class WordFeatures:
         return np.frombuffer(b"".join(rows), np.int32).reshape(len(words), FEATURES)
 
     def _describe(self, word: str) -> bytes:
-        mark, word = (LINE_START, plain(word[1:])) if word[0] == LINE_START else ("", plain(word))
+        starts_line = bool(self.organisations) and word[0] == LINE_START
+        word = plain(word[starts_line:])
+        marks = starts_line, word in self.organisations
         pieces = self.tokenizer.encode(word, add_special_tokens=False).ids
         if len(pieces) > SUBWORDS:
             pieces = [*pieces[: SUBWORDS - 1], pieces[-1]]
         word = word.translate(_ZEROS)  # one number is spelled much like another
         lower = word.lower()
-        spelling = [mark or word[:1], lower[:2], lower[:3], lower[-1:], lower[-2:], lower[-3:], lower[-4:], shape(word)]
+        spelling = [word[:1], lower[:2], lower[:3], lower[-1:], lower[-2:], lower[-3:], lower[-4:], shape(word)]
         hashed = [
             self._first_spelling_id + zlib.crc32(f"{slot}{part}".encode()) % SPELLING_IDS
             for slot, part in enumerate(spelling)
         ]
+        for slot, is_marked in enumerate(marks):
+            hashed[slot] = self.id_count - MARKS + slot if is_marked else hashed[slot]
         return np.array(pieces + [PADDING] * (SUBWORDS - len(pieces)) + hashed, np.int32).tobytes()
 
 

@@ -49,6 +49,7 @@ _KINDS_OF_WORD = [  # the first that matches wins
 _WORD = regex.compile(rf"(?!\s)(?:{'|'.join(_KINDS_OF_WORD)})", regex.IGNORECASE)
 _SENTENCE_END = regex.compile(r"[.!?…]+")
 _CLOSERS = frozenset(")]”’\"'")
+_IN_A_NAME = regex.compile(r"\p{Lu}.*|of|de|van|von|&")
 _PARAGRAPH_BREAK = regex.compile(r"\n[^\n]*\n|\u2029")
 is_emoji = regex.compile(r"(?![©®™])[\p{Extended_Pictographic}\p{Regional_Indicator}]|.\ufe0f").match
 
@@ -71,15 +72,18 @@ def in_sequences[Item](items: list[Item]) -> list[list[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def split_sentences(text: str, words: Sequence[Span], *, by_line: bool = True) -> Iterator[Sequence[Span]]:
-    """Breaks after closing punctuation, at a tab or a blank line; and `by_line` between lines that are not wrapped."""
+def split_sentences(text: str, words: Sequence[Span], *, keeps_names: bool = False) -> Iterator[Sequence[Span]]:
+    """Breaks after closing punctuation, at a tab or a blank line, and between lines that are not wrapped prose.
+
+    With `keeps_names`, a single line break is none where a name might go on over it.
+    """
     first, has_ended = 0, False
     for index, (start, end) in enumerate(words):
         word = text[start:end]
         gap = text[words[index - 1][1] : start] if index else ""
         if word == "»":  # French sets it off by a space
             continue
-        if gap and (has_ended or (gap != " " and _is_break(gap, text, words[index - 1][1], word, by_line=by_line))):
+        if gap and (has_ended or (gap != " " and _is_break(gap, text, words[index - 1], word, keeps_names))):
             yield words[first:index]
             first = index
         if word[0] in ".!?…":
@@ -90,8 +94,10 @@ def split_sentences(text: str, words: Sequence[Span], *, by_line: bool = True) -
         yield words[first:]
 
 
-def _is_break(gap: str, text: str, line_end: int, next_word: str, *, by_line: bool) -> bool:
+def _is_break(gap: str, text: str, last_word: Span, next_word: str, keeps_names: bool) -> bool:
     if _PARAGRAPH_BREAK.search(gap) or ("\t" in gap and "\n" not in gap):  # a tab parts the cells of a row
         return True
+    line_end = last_word[1]
     is_short_line = line_end < 50 or "\n" in text[line_end - 50 : line_end]
-    return by_line and "\n" in gap and is_short_line and not next_word[0].islower()
+    is_break = "\n" in gap and is_short_line and not next_word[0].islower()
+    return is_break and not (keeps_names and _IN_A_NAME.fullmatch(text, *last_word))

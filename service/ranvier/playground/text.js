@@ -50,9 +50,11 @@ typedPanel("#sentiment", async (text) => {
 typedPanel("#translate", async (text) => {
   const body = JSON.stringify({ texts: [text] });
   const parts = (await askEach("translate", "v1/text/translate?attention=true", body)).flatMap((reply) => {
-    const [{ text: english, attention }] = reply.results;
+    const [{ text: english, confidence, attention, error }] = reply.results;
+    if (error) return [heading(reply), element("p", { className: "error", role: "alert" }, error)];
+    const sureness = confidence === null ? [] : [element("small", {}, `Confidence ${percent(confidence)}`)];
     const alignment = attention.slice(0, 1).map((a) => heatMap("Alignment of the first sentence", a.target, a.source, a.weights));
-    return [heading(reply), element("p", { className: "translation" }, english), ...alignment];
+    return [heading(reply), element("p", { className: "translation" }, english), ...sureness, ...alignment];
   });
   return [...parts, curl("v1/text/translate", body)];
 });

@@ -24,10 +24,10 @@ def entity_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     return spans
 
 
-def begin_after_gaps(tags: list[str]) -> None:
-    """Mends, in place, the tags of names that an O has been put into."""
-    for first, _, label in entity_spans(tags):
-        tags[first] = f"B-{label}"
+def begun_after_gaps(tags: list[str]) -> list[str]:
+    """Where an O was put into a name, what follows it is another name."""
+    firsts = {first for first, _, _ in entity_spans(tags)}
+    return [f"B{tag[1:]}" if place in firsts else tag for place, tag in enumerate(tags)]
 
 
 class EntityScheme:

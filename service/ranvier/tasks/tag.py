@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from ranvier.errors import TooLarge
+from ranvier.inputs.features import ORGANISATIONS
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Plan, Result
-from ranvier.tasks.entities import EntityScheme, begin_after_gaps, entity_spans, is_iob2
+from ranvier.tasks.entities import EntityScheme, begun_after_gaps, entity_spans, is_iob2
 from ranvier.tasks.schemas import AttentionOptions
 from ranvier.tasks.text_task import output_rows
 from ranvier.tasks.windows import Reading, Window, reading_of
@@ -57,7 +58,7 @@ class Tag(WordTask):
         super().load()
         self._entities = EntityScheme(self.labels) if is_iob2(self.labels) else None
         self.table_columns = ("entities",) if self._entities else ("tags",)
-        self._marks_lines = self.manifest.preparation == "word-features-in-lines"
+        self._marks_lines = ORGANISATIONS in self.manifest.sha256
 
     def cells_of(self, result: Result) -> Sequence[object]:
         if self._entities:
@@ -120,8 +121,8 @@ class Tag(WordTask):
             read = dict(zip(reading.places, zip(tags, confidences, strict=True), strict=True))
             every = [read.get(place, (self.manifest.emoji_tag or "", 1.0)) for place in range(len(text.words))]
             tags, confidences = [tag for tag, _ in every], [confidence for _, confidence in every]
-            if self._entities:
-                begin_after_gaps(tags)
+        if self.manifest.emoji_tag == "O" and (len(reading.words) < len(tags) or ";" in text.text):
+            tags = begun_after_gaps(["O" if word == ";" else tag for word, tag in zip(text.words, tags, strict=True)])
         result: Result = {
             "tokens": [
                 {"text": word, "tag": tag, "confidence": confidence, "start": start, "end": end}

@@ -22,7 +22,7 @@ from ranvier.tasks.text_task import TEXTS, TextTask, in_runs, output_rows
 
 LENGTH_STEP = 8  # lengths are rounded up, so that sentences of different requests can share a run
 SUBWORDS_PER_RUN = 1024  # padded, and counted once for each hypothesis
-LEAST_CONFIDENCE = 0.2  # below it, a translation is more likely to mislead than to help
+LEAST_CONFIDENCE = 0.15  # below it, a translation is more likely to mislead than to help
 SECONDS_A_SUBWORD, SECONDS_AN_ALIGNED_SUBWORD = 8e-6, 2.2e-5  # to write
 SECONDS_A_CHARACTER = 5e-6  # to read
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from ranvier.errors import BadInput, TooLarge
-from ranvier.inputs.features import WordFeatures, pad
+from ranvier.inputs.features import ORGANISATIONS, WordFeatures, pad
 from ranvier.inputs.terms import TermCounts
 from ranvier.inputs.words import Span, split_words
 from ranvier.runtime.signature import Array
@@ -80,8 +80,10 @@ class WordTask(TextTask[Text]):
     def _describer(self) -> Callable[[Sequence[str]], Array]:
         if self.manifest.preparation == "term-counts":
             return TermCounts(self.text_of("terms.txt").split("\n"))
-        checksum = self.manifest.sha256.get("tokenizer.json", "")
-        features = _by_checksum.get(checksum) or WordFeatures(self.tokenizer())
+        has_marks = ORGANISATIONS in self.manifest.sha256
+        checksum = "" if has_marks else self.manifest.sha256.get("tokenizer.json", "")
+        organisations = self.text_of(ORGANISATIONS).split("\n") if has_marks else []
+        features = _by_checksum.get(checksum) or WordFeatures(self.tokenizer(), organisations)
         if checksum:
             _by_checksum[checksum] = features
         if self.manifest.preparation == "lower-case-word-features":

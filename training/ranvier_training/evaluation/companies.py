@@ -2,7 +2,7 @@
 
 from ranvier_training.evaluation.measures import Answer, Ask, Evaluation
 
-# Model-chosen. Training has no list of names, so none of these is singled out in it.
+# Model-chosen, before training made its own list of organisations. Most of the companies are in that too.
 _COMPANIES = """Netflix Tesla Walmart Google Microsoft Apple Amazon Boeing Toyota Samsung Nike Starbucks Pfizer Intel
 Disney Sony Siemens Nestlé Airbus Uber Spotify Ikea Adidas Volkswagen Honda Costco Oracle Nvidia Airbnb Visa PayPal
 FedEx Chevron Shell Unilever Barclays Huawei Nokia Lego Zara Tesco Ryanair Renault Philips Heineken Moderna Adobe Cisco

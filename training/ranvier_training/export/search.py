@@ -5,7 +5,7 @@ A request then needs no Python between steps, and the server can batch and threa
 
 import copy
 from collections.abc import Callable, Sequence
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -66,8 +66,8 @@ def _translate(graph: onnx.ModelProto, sources: Sequence[list[int]]) -> tuple[li
     def search(source: Array) -> Array:
         return session.run(["subwords"], {"source": source, "beam": np.zeros((len(source), WIDTH), np.int32)})[0][:, 0]
 
-    started = perf_counter()
-    return search_in_batches(sources, search, 128), perf_counter() - started
+    started = process_time()
+    return search_in_batches(sources, search, 128), process_time() - started
 
 
 @torch.no_grad()

@@ -21,17 +21,26 @@ def begin(network: Translator, source: Tensor, beam: Tensor) -> tuple[Tensors, T
     only_first = torch.where(is_first, 0.0, HIDDEN)  # or every hypothesis would be the same one
     subwords = torch.full_like(sentence[:, None], START)
     alignment = torch.zeros_like(source[sentence][:, None, :], dtype=torch.float32)
-    return [only_first, longest, *memory], [subwords, alignment, only_first, torch.zeros_like(is_first), *state]
+    placeholders = network.is_placeholder[source].long().sum(dim=1, keepdim=True)
+    return [only_first, longest, placeholders, *memory], [
+        subwords,
+        alignment,
+        only_first,
+        torch.zeros_like(is_first),
+        *state,
+    ]
 
 
 def advance(network: Translator, fixed: Tensors, changing: Tensors) -> tuple[Tensor, Tensors]:
     """Whether any search is still going, and the hypotheses one subword longer, each sentence's best first."""
-    only_first, longest, *memory = fixed
+    only_first, longest, placeholders, *memory = fixed
     subwords, alignment, likelihood, ended, *state = changing
     sentences, width = likelihood.size(0), likelihood.size(1)
 
     vectors, weights, state = network.decode(subwords[:, -1:], memory, state)
     gains, options = network.score(vectors).log_softmax(dim=2).reshape(sentences, width, -1).topk(width)
+    owes = network.is_placeholder[subwords].long().sum(dim=1).reshape(sentences, width) < placeholders
+    gains = torch.where(owes[:, :, None] & (options == END), HIDDEN, gains)  # it may not end with a value left out
     # A hypothesis that has ended has one way on: padding, at no cost.
     gains = torch.where(ended[:, :, None], only_first[:, None, :], gains)  # (sentences, hypotheses, options)
     options = torch.where(ended[:, :, None], PADDING, options)

@@ -11,12 +11,15 @@ type Tensors = list[Tensor]  # each has a row for each sentence
 
 
 class Translator(nn.Module, ABC):
+    is_placeholder: Tensor  # 1 or 0, by subword
+
     def __init__(self, subwords: int, width: int) -> None:
         super().__init__()
         # One table reads both languages and scores the next subword, so a name is easy to copy.
         self.table = nn.Embedding(subwords, width, padding_idx=PADDING)
         self.table.weight.data *= width**-0.5
         self.volume = width**0.5
+        self.register_buffer("is_placeholder", torch.zeros(subwords, dtype=torch.uint8), persistent=False)
 
     @abstractmethod
     def encode(self, source: Tensor) -> tuple[Tensors, Tensors]:

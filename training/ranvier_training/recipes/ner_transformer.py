@@ -3,8 +3,10 @@ from dataclasses import replace
 from ranvier_training.fit import Schedule
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.recipes import pos_transformer
+from ranvier_training.synthetic.continuations import Writer
 from ranvier_training.synthetic.gazetteer import Gazetteer
-from ranvier_training.trainers.distil import NamesCourse, SecondCourse, Teacher
+from ranvier_training.trainers.distil import SecondCourse, Teacher
+from ranvier_training.trainers.marks import MarksCourse
 
 RECIPE = replace(
     pos_transformer.RECIPE,
@@ -19,13 +21,14 @@ RECIPE = replace(
         ),
         Schedule(epochs=5, batch_size=1600, learning_rate=1e-3),
     ),
-    names_course=NamesCourse(
+    marks_course=MarksCourse(
         Gazetteer(
             (PretrainedOptions("FacebookAI/roberta-base"), PretrainedOptions("google-bert/bert-base-uncased")),
             ("MIT", "Apache-2.0"),
+            Writer(PretrainedOptions("openai-community/gpt2"), "MIT", texts=2500, section="companies", subwords=22),
         ),
-        Schedule(epochs=2, batch_size=1600, learning_rate=7e-4),
-        words_to_tag=600_000,
-        mentions=80_000,
+        Schedule(epochs=3, batch_size=1000, learning_rate=0.03, weight_decay=0),
+        mentions=5000,
+        treebank_repeats=8,
     ),
 )

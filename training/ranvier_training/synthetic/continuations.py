@@ -1,4 +1,4 @@
-"""Reviews of products and services, written by a language model from short openings."""
+"""Reviews, and lists of companies, written by a language model from short openings."""
 
 import random
 from collections.abc import Iterator
@@ -15,7 +15,6 @@ from ranvier_training.fit import Run, save
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.synthetic.templates import Templates
 
-SUBWORDS = 96  # of each text, with its opening; a small model strays from its subject after that
 CHOICES = 60  # of the likeliest next subwords, among which one is drawn
 TEXTS_AT_ONCE = {"cpu": 100, "cuda": 4000}
 
@@ -24,7 +23,9 @@ TEXTS_AT_ONCE = {"cpu": 100, "cuda": 4000}
 class Writer:
     network: PretrainedOptions
     licence: str = field(repr=False)
-    texts: int  # of about 50 words
+    texts: int
+    section: str = field(default="reviews", repr=False)  # of prompts.txt
+    subwords: int = field(default=96, repr=False)  # of each text, with its opening; a small model strays after that
 
     @property
     def source(self) -> DataSource:
@@ -33,7 +34,7 @@ class Writer:
 
     def write(self, run: Run) -> list[str]:
         """Each text is cut off in its last sentence."""
-        checkpoint = run.checkpoint(self)
+        checkpoint = run.checkpoint(self) if self.section == "reviews" else run.checkpoint(self, self.section)
         if not checkpoint.exists():
             save("\0".join(self._written(run)), checkpoint)
         return str(torch.load(checkpoint, weights_only=True)).split("\0")
@@ -45,20 +46,20 @@ class Writer:
         tokenizer, size = self.network.load("AutoTokenizer"), TEXTS_AT_ONCE[run.device]
         prompts, chance = Templates(Path(__file__).with_name("prompts.txt")), random.Random(run.seed)
         for done in trange(0, self.texts, size, desc="writing", mininterval=5, disable=run.is_quiet):
-            drawn = (prompts.draw("reviews", chance)[0] for _ in range(min(size, self.texts - done)))
+            drawn = (prompts.draw(self.section, chance)[0] for _ in range(min(size, self.texts - done)))
             openings = tokenizer([prompt.replace("|", "\n\n") for prompt in drawn]).input_ids
             given = nn.utils.rnn.pad_sequence(list(map(torch.tensor, openings)), batch_first=True, padding_value=-1)
             for text in tokenizer.backend_tokenizer.decode_batch(
-                _continued(model, given.to(run.device)).tolist(), False
+                _continued(model, given.to(run.device), self.subwords).tolist(), False
             ):
                 yield text.partition("\n\n")[2].partition(tokenizer.eos_token)[0].replace("\0", "")
 
 
 @torch.no_grad()
-def _continued(model: Any, given: Tensor) -> Tensor:
+def _continued(model: Any, given: Tensor, length: int) -> Tensor:
     """All rows step together, and each takes its given subwords until they run out at -1. So none needs a mask."""
-    subwords, past = nn.functional.pad(given, (0, SUBWORDS - given.size(1)), value=-1), None
-    for step in range(1, SUBWORDS):
+    subwords, past = nn.functional.pad(given, (0, length - given.size(1)), value=-1), None
+    for step in range(1, length):
         output = model(subwords[:, step - 1 : step], cache=past, use_cache=True)
         scores, choices = output.logits[:, 0].topk(CHOICES)
         drawn = choices.gather(1, scores.float().softmax(dim=1).multinomial(1))[:, 0]

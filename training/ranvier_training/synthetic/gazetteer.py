@@ -1,21 +1,27 @@
-"""Well-known names of one word, which a masked language model gives up when asked to fill a gap."""
+"""Well-known names of one word, which language models give up when asked to fill a gap or to go on with a list."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import regex
 import torch
 
 from ranvier.manifest import DataSource
 from ranvier_training.datasets import wikipedia
+from ranvier_training.fit import Run
 from ranvier_training.networks.pretrained import PretrainedOptions
+from ranvier_training.synthetic.continuations import Writer
 
 LEAST_LEAD = 1.5  # of a word's log-probability under one kind of gap, over that under every other kind
 LEAST_LOG_PROBABILITY = -13
 LEAST_FOR_A_COMMON_WORD = -8  # such as Shell
+LEAST_LISTINGS, LEAST_LISTINGS_OF_A_COMMON_WORD = 2, 6
+MOST_USES_OF_A_COMPANY = 100  # in Wikipedia; a commoner word in a list is a country or a nationality
 LONGEST_FRAGMENT = 4  # letters; a word that short which Wikipedia never has is only the start of one
 
+_LISTED = regex.compile(r"(?<=(?:such as|like|including|,| and| or) )\p{Lu}\p{L}{2,}(?=[,.]| and | or | \p{Ll})")
 _TRADES = """technology, software, internet, car, retail, oil, airline, food, drink, drug, telecom, media, fashion, \
 banking, insurance, electronics, chip, toy, hotel, restaurant, shipping, mining, defense, video game, supermarket, \
 sportswear, streaming, payments, German, French, Japanese, British, Chinese, Swiss, Swedish, Korean, Indian, Dutch"""
@@ -78,12 +84,13 @@ _GAPS = {
 class Gazetteer:
     networks: tuple[PretrainedOptions, ...]  # each has other names in its vocabulary
     licences: tuple[str, ...] = field(repr=False)
+    writer: Writer  # of lists, for the companies whose names are several subwords
 
     @property
     def sources(self) -> list[DataSource]:
-        return list(map(PretrainedOptions.as_teacher, self.networks, self.licences, strict=True))
+        return [*map(PretrainedOptions.as_teacher, self.networks, self.licences, strict=True), self.writer.source]
 
-    def names(self) -> dict[str, dict[str, float]]:
+    def names(self, run: Run) -> dict[str, dict[str, float]]:
         """By kind, each with its probability in the gaps of that kind."""
         uses = Counter(word for paragraph in wikipedia.paragraphs() for word in paragraph.split())
         found: dict[str, tuple[float, str]] = {}
@@ -94,9 +101,13 @@ class Gazetteer:
                 if is_famous or not (spelling.islower() or (not uses[spelling] and len(word) <= LONGEST_FRAGMENT)):
                     name = spelling if word.islower() else word
                     found[name] = max(found.get(name, (score, kind)), (score, kind))
-        return {
-            each: {name: math.exp(score) for name, (score, kind) in found.items() if kind == each} for each in _GAPS
-        }
+        lists = (_LISTED.findall(text) for text in self.writer.write(run))
+        for name, count in Counter(name for names in lists for name in set(names)).items():
+            is_word = uses[name.lower()] > uses[name] + uses[name.upper()]
+            is_new = found.get(name, (0, "SURNAME"))[1] == "SURNAME" and uses[name] <= MOST_USES_OF_A_COMPANY
+            if is_new and count >= (LEAST_LISTINGS_OF_A_COMMON_WORD if is_word else LEAST_LISTINGS):
+                found[name] = math.log(count / self.writer.texts), "ORG"
+        return {kind: {name: math.exp(score) for name, (score, own) in found.items() if own == kind} for kind in _GAPS}
 
 
 @torch.no_grad()

@@ -15,8 +15,6 @@ from ranvier_training.datasets import wikipedia
 from ranvier_training.descent import half_precision
 from ranvier_training.fit import Batch, Run, Schedule, predict, save
 from ranvier_training.networks.pretrained import PretrainedOptions, PretrainedTagger
-from ranvier_training.synthetic import mentions
-from ranvier_training.synthetic.gazetteer import Gazetteer
 from ranvier_training.trainers.tagger import FINE_TUNING_NOISE, fit_tagger
 from ranvier_training.trainers.word_data import Example, group_by_length, in_batches, stack_features
 
@@ -61,27 +59,6 @@ class SecondCourse:
         features = WordFeatures(self.teacher.network.tokenizer())
         network = self.teacher.train(features, train, in_batches(held_out, features, 800, step=8), tags, run)
         return self.teacher.tag_wikipedia(network, features, tags, run)
-
-
-@dataclass(frozen=True)
-class NamesCourse:
-    """Teaches an entity model names and layouts that its teachers' text was short of.
-
-    The network tags some prose for itself first, and is held to that, so that it forgets nothing.
-    """
-
-    gazetteer: Gazetteer
-    schedule: Schedule
-    words_to_tag: int
-    mentions: int  # sentences
-
-    def examples(self, network: nn.Module, features: WordFeatures, tags: list[str], run: Run) -> list[Example]:
-        prose = one_by_one(tagged(network, features, varied_sentences(self.words_to_tag), run))
-        names = mentions.Names(self.gazetteer.names(), prose, tags)
-        known = {tuple(words): places for words, places in names.sentences(self.mentions)}
-        guessed = one_by_one(tagged(network, features, list(map(list, known)), run))
-        named = [names.corrected(example, known[tuple(example.words)]) for example in guessed]
-        return [*prose, *named, *mentions.in_lines(prose, named, self.mentions // 3)]
 
 
 def tagged(network: nn.Module, features: WordFeatures, sentences: Sequence[list[str]], run: Run) -> Tagged:

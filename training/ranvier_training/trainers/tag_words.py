@@ -24,7 +24,8 @@ from ranvier_training.fit import Batch, Run, Schedule, predict, repeated
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.networks.transformer import TransformerTagger
 from ranvier_training.synthetic import mentions
-from ranvier_training.trainers.distil import NamesCourse, SecondCourse, Teacher, inherit_subwords, meet_halfway
+from ranvier_training.trainers.distil import SecondCourse, Teacher, inherit_subwords, meet_halfway
+from ranvier_training.trainers.marks import MarksCourse
 from ranvier_training.trainers.tagger import (
     FINE_TUNING,
     FINE_TUNING_NOISE,
@@ -51,7 +52,7 @@ class TagWords:
     teacher: Teacher | None = None
     teacher_share: float = 0.25
     second_course: SecondCourse | None = field(default=None, repr=False)
-    names_course: NamesCourse | None = field(default=None, repr=False)
+    marks_course: MarksCourse | None = field(default=None, repr=False)
 
     def for_run(self, run: Run) -> Self:
         if run.data is None:
@@ -79,12 +80,10 @@ class TagWords:
             before, checkpoint = copy.deepcopy(network), run.checkpoint(self, course.teacher, course.schedule)
             fit_tagger(network, features, examples, validation, self.noise, course.schedule, run, checkpoint, taught)
             meet_halfway(network, before)
-        if names := self.teacher and self.names_course:
-            taught, checkpoint = (
-                names.examples(network, features, tags, run),
-                run.checkpoint(self, self.second_course, names),
-            )
-            fit_tagger(network, features, examples, validation, self.noise, names.schedule, run, checkpoint, taught)
+        if self.teacher and (marks := self.marks_course):
+            checkpoint = run.checkpoint(self, self.second_course, marks)
+            features = marks.teach(network, features, examples, validation, tags, run, checkpoint)
+            validation = in_batches(as_examples(held_out, tags), features, 800, step=8)
 
         column = int(self.tags == "entities")
         served = [tag.split(treebank.JOINT)[column] for tag in tags] if self.teacher else tags
@@ -102,7 +101,7 @@ class TagWords:
                 task="tag",
                 description=self.description,
                 labels=labels,
-                preparation="word-features-in-lines" if names else "word-features",
+                preparation="word-features",
                 emoji_tag=None if run.data else "O" if self.tags == "entities" else "SYM",
                 data=sources,
             ),
@@ -118,7 +117,7 @@ class TagWords:
         if self.teacher:
             teachers = [self.teacher, self.second_course.teacher] if self.second_course else [self.teacher]
             sources = [treebank.SOURCE, treebank.ENTITY_SOURCE, wikipedia.SOURCE, *(each.source for each in teachers)]
-            sources += [*self.names_course.gazetteer.sources, mentions.SOURCE] if self.names_course else []
+            sources += [*self.marks_course.gazetteer.sources, mentions.SOURCE] if self.marks_course else []
             return treebank.both("train"), treebank.both("dev"), list(dict.fromkeys(sources))
         if self.tags == "entities":
             return treebank.entities("train"), treebank.entities("dev"), [treebank.ENTITY_SOURCE]

@@ -8,7 +8,7 @@ from typing import Protocol
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from ranvier.inputs.features import WordFeatures
+from ranvier.inputs.features import ORGANISATIONS, WordFeatures
 from ranvier.manifest import Manifest
 from ranvier_training.descent import GradientDescent
 from ranvier_training.fit import Batch, Run, Schedule, fit, predict, shuffled
@@ -34,7 +34,9 @@ FINE_TUNING = Schedule(epochs=4, batch_size=500, learning_rate=1e-4, weight_deca
 def word_features(network: TaggerOptions, sentences: Iterable[list[str]], run: Run) -> WordFeatures:
     """With the subwords of the model that training starts from, or else new ones."""
     if run.start_from and (file := run.start_from / "tokenizer.json").exists():
-        return WordFeatures(Tokenizer.from_file(str(file)))
+        listed = file.with_name(ORGANISATIONS)
+        organisations = listed.read_text(encoding="utf-8").split("\n") if listed.exists() else []
+        return WordFeatures(Tokenizer.from_file(str(file)), organisations)
     if isinstance(network, PretrainedOptions):
         return WordFeatures(network.tokenizer())
     return WordFeatures(learn_subwords(word for words in sentences for word in words))
@@ -50,6 +52,7 @@ def word_model(
     float_layers: int = 1,
 ) -> Trained:
     files = {"tokenizer.json": features.tokenizer.to_str().encode()}
+    files |= {ORGANISATIONS: "\n".join(sorted(features.organisations)).encode()} if features.organisations else {}
     return Trained(
         network, "features", output_names, validation, manifest, score, float_layers, is_sequence=True, files=files
     )
@@ -66,6 +69,8 @@ def fit_tagger(
     checkpoint: Path,
     teacher_examples: Sequence[Example] = (),
     teacher_share: float = 1.0,  # of those, how many each epoch draws
+    *,
+    keep_best: bool = True,
 ) -> None:
     def draw_epoch() -> list[Batch]:
         taught = shuffled(teacher_examples)[: round(teacher_share * len(teacher_examples))]
@@ -88,7 +93,11 @@ def fit_tagger(
 
     inputs, targets = zip(*validation, strict=True)
     learner = GradientDescent(network, loss, schedule)
-    fit(network, learner, draw_epoch, lambda: accuracy(predict(network, inputs), targets), schedule, run, checkpoint)
+
+    def validate() -> float:
+        return accuracy(predict(network, inputs), targets)
+
+    fit(network, learner, draw_epoch, validate, schedule, run, checkpoint, keep_best=keep_best)
 
 
 def _weighted(targets: Tensor, words: int) -> Tensor:

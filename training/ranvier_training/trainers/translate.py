@@ -69,6 +69,7 @@ class Translate:
     def learn(self, pairs: Sequence[Pair], held_out: Sequence[Pair], tokenizer: Tokenizer, run: Run) -> Translator:
         torch.manual_seed(run.seed)
         network = self.network.build(tokenizer.get_vocab_size()).to(run.device)
+        network.is_placeholder[placeholder_ids(tokenizer)] = 1
         start_from(network, run.start_from)
         checkpoint = run.checkpoint(self, len(pairs), sorted(tokenizer.get_vocab().items()))
         _fit(
@@ -105,6 +106,10 @@ def learn_subwords(pairs: Sequence[Pair], size: int) -> Tokenizer:
     )
     learning.train_from_iterator((sentence for pair in pairs for sentence in pair), trainer)
     return around(learning.model)  # the marks keep their numbers, but a text that spells one out stays text
+
+
+def placeholder_ids(tokenizer: Tokenizer) -> list[int]:
+    return [number for number in range(tokenizer.get_vocab_size()) if PLACEHOLDER.search(tokenizer.decode([number]))]
 
 
 def search_in_batches(sources: Sequence[list[int]], search: Callable[[Array], Any], subwords: int) -> list[list[int]]:

@@ -79,7 +79,7 @@ class Lexicon:
 
 
 def streets_in(text: str, start: int, end: int) -> Iterator[Value]:
-    return (Value(*found.span(), Kind.PLACE, found[0]) for found in _STREET.finditer(text, start, end))
+    return (Value(found.start(), found.end(), Kind.PLACE, found[0]) for found in _STREET.finditer(text, start, end))
 
 
 def names_in(text: str, start: int, end: int, lexicon: Lexicon) -> Iterator[Value]:
@@ -88,7 +88,7 @@ def names_in(text: str, start: int, end: int, lexicon: Lexicon) -> Iterator[Valu
         is_plain = word[0].islower() and word[0].isalpha() and word[0] not in ("monsieur", "madame", "docteur")
         value = None if is_plain else _name_at(text, word.start(), end, lexicon)
         if value is None and not lexicon.knows(word[0]) and regex.search(r"\p{Latin}|\p{N}", word[0]):
-            value = Value(*word.span(), Kind.WORD if word[0].isalpha() else Kind.NAME, word[0])
+            value = Value(word.start(), word.end(), Kind.WORD if word[0].isalpha() else Kind.NAME, word[0])
         if value:
             yield value
         start = value.end if value else word.end()

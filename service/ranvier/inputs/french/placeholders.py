@@ -81,7 +81,7 @@ def tidy(text: str) -> str:
 
 def masked(text: str, lexicon: Lexicon) -> Masked:
     """`text` is `tidy`. Every placeholder has the first slot of its kind, until a passage is `slotted`."""
-    values = [Value(*found.span(), Kind.NAME, found[0]) for found in _VERBATIM.finditer(text)]
+    values = [Value(found.start(), found.end(), Kind.NAME, found[0]) for found in _VERBATIM.finditer(text)]
     for find in (streets_in, values_in, partial(names_in, lexicon=lexicon)):
         values = list(_with_those_between(values, text, find))
     starts = [0, *(value.end for value in values)]

@@ -79,6 +79,10 @@ _START, _END = r"(?<![\p{L}\p{N}\p{M}])", r"(?![\p{L}\p{N}\p{M}])"
 _MONTH = rf"(?:{'|'.join(MONTHS)}){_END}(?<!(?<!\d )sept\.)"
 _YEAR = rf"(?:\d{{4}}{_END}|(?=mille|deux.mille|dix.\w+.cent){IN_WORDS})"
 _DAY = rf"(?:1er|premier|[0-3]?\d|{BELOW_100})"
+_COUNTED = (  # what shows that the number before it starts a quantity of its own
+    rf" ?(?:[%€$]|{_SYMBOLS}(?![\p{{L}}'’])|h\b|{_MONTH}|cent|mill"
+    r"|(?!(?:dans|sans|plus|mais|sous|vers|[ldc]es|depuis|puis|après|moins|alors|tous)\b)\p{L}+[sx]\b)"
+)
 _CLOCK_CUE = r"(?<=\b(?:[àa]|vers|dès|avant|après|est|était|sera|déjà|presque|entre|et|partir de) )"
 _DURATION_CUE = regex.compile(r"(?<=\b(?:dur\w+|pendant|en|dans|y a|retard de|durée de|les|mis|pris|prend) )", regex.I)
 _IS_CLOCK = regex.compile(rf"{_CLOCK_CUE}|(?<=\bde )(?=[^à]{{2,12}} à \d)", regex.IGNORECASE)
@@ -166,7 +170,7 @@ def _quantity(found: regex.Match) -> Written:
 
 def _with_unit(number: str, found: regex.Match) -> str:
     if sign := found["sign"]:
-        return sign + number if sign in "€$£¥" else number + sign.replace(" ", "")
+        return f"{sign}{number}" if sign in "€$£¥" else f"{number}{sign.replace(' ', '')}"
     if symbol := found["symbol"]:
         return f"{number} {regex.sub('(?<=^[kKMGT])o$', 'B', symbol)}"  # octets are bytes
     if not found["unit"]:
@@ -229,7 +233,7 @@ _RULES: list[tuple[str, Callable[[regex.Match], Written]]] = [  # the first that
         rf"(?: (?P<power>carr[ée]s?|cubes?)\b)?)"
         rf"(?:(?<=€|euros?|dollars?|francs?|\bm[èe]tres?|[\d ]m) ?"
         rf"(?P<hundredths>\d\d|(?!une?\b){BELOW_100})"
-        rf"(?=\s*(?:[.,;:!?](?!\d)|$)| (?:l[ea']|par|pour|de|et)\b))?)?{_END}",
+        rf"(?![,./:-]\d|{_COUNTED}))?)?{_END}",
         _quantity,
     ),
     (rf"\d++(?:[,./:-]\d++)++{_END}", lambda found: (Kind.NUMBER, _code(found[0]))),
@@ -255,6 +259,6 @@ def values_in(text: str, start: int, end: int) -> Iterator[Value]:
         start = candidate.end()
         for pattern, write in _COMPILED:
             if (found := pattern.match(text, candidate.start(), end)) and (written := write(found)):
-                yield Value(*found.span(), *written)
+                yield Value(found.start(), found.end(), *written)
                 start = found.end()
                 break
