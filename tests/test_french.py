@@ -28,6 +28,7 @@ def carried(french):
         ("trois euros cinquante", ["3.50 euros"]),
         ("douze euros cinquante dans la poche", ["12.50 euros", "dans", "poche"]),
         ("2 m 50 cm", ["2 m", "50 cm"]),
+        ("le n° 4471", ["No. 4471"]),
         ("2€05", ["€2.05"]),
         ("3 euros 20 fois", ["3 euros", "20"]),
         ("2,5 milliards d'euros", ["2.5 billion euros"]),

@@ -202,6 +202,7 @@ _RULES: list[tuple[str, Callable[[regex.Match], Written]]] = [  # the first that
     ),
     (rf"(?P<day>\d\d?)([/.-])(?P<month>\d\d?)\2(?P<year>\d{{4}}|(?<=/)\d\d){_END}(?![/.-]\d)", _date_in_digits),
     (rf"(?<=\b(?:le|du|au) )(?P<day>\d\d?)/(?P<month>\d\d)(?P<year>(*FAIL))?{_END}(?!/)", _date_in_digits),
+    (r"n[°º] ?(?P<code>\w++(?:[-/.]\w++)*+)", lambda found: (Kind.NUMBER, f"No. {found['code']}")),
     (rf"\d{{4}}-\d\d-\d\d{_END}", _copied(Kind.DATE)),
     (rf"(?P<month>{_MONTH})(?: (?P<year>{_YEAR}))?", _month_and_year),
     (rf"(?:{'|'.join(WEEKDAYS)})(?=s?{_END})", lambda found: (Kind.WEEKDAY, WEEKDAYS[found[0].lower()])),
@@ -240,7 +241,7 @@ _RULES: list[tuple[str, Callable[[regex.Match], Written]]] = [  # the first that
 ]
 _COMPILED = [(regex.compile(pattern, regex.IGNORECASE), write) for pattern, write in _RULES]
 _MAY_START = regex.compile(
-    rf"{_START}(?:[-−+(]?\d|(?:{'|'.join(MONTHS)}|{'|'.join(WEEKDAYS)})|premier|midi|minuit|(?-i:[IVX]+)[eèᵉ]"
+    rf"{_START}(?:[-−+(]?\d|n[°º]|(?:{'|'.join(MONTHS)}|{'|'.join(WEEKDAYS)})|premier|midi|minuit|(?-i:[IVX]+)[eèᵉ]"
     r"|z[ée]ro|une?\b|vingt|cent|mill|deux|trois|quat|quar|cinq|six|sept|huit|neu[fv]|dix|onz|douz|treiz|quinz|seiz"
     r"|trent|soixant|octant|nonant)",
     regex.IGNORECASE,
