@@ -81,7 +81,7 @@ class ClassifyText:
         )
         inputs, targets = zip(*validation, strict=True)
         return word_model(
-            TextProbabilities(network, fit_temperature(predict(network, inputs), targets)),
+            (Opinions if critic else TextProbabilities)(network, fit_temperature(predict(network, inputs), targets)),
             ("probabilities", "attention") if isinstance(tagger, TransformerTagger) else ("probabilities",),
             features,
             validation,
@@ -105,3 +105,13 @@ class TextProbabilities(Probabilities):
             tagger.scores_and_attention(features) if isinstance(tagger, TransformerTagger) else [tagger(features)]
         )
         return self.calibrate(mean_over_words(scores, features)[:, 0]), *attention
+
+
+class Opinions(TextProbabilities):
+    """A text that could as well be read either way is neutral: a side counts only where two readings agree on it."""
+
+    def calibrate(self, scores: Tensor) -> Tensor:
+        negative, neutral, positive = super().calibrate(scores).unbind(dim=-1)
+        sided = negative + positive + 1e-9
+        torn = 2 * negative * positive / sided
+        return torch.stack([negative * negative / sided, neutral + torn, positive * positive / sided], dim=-1)

@@ -16,7 +16,7 @@ from ranvier_training.trainers.word_data import Example
 
 NEUTRAL_PHRASES = 0.25  # the share kept; half of the treebank is neutral, and much of that is a faint or mixed opinion
 EVERYDAY = 1500  # sentences with each label
-FACTS, HELD_OUT_FACTS = 1000, 200
+HELD_OUT_FACTS, FIRST_FACTS, FACTS = 200, 1200, 12_000  # as places in one list
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,20 @@ def load_texts(run: Run) -> TextData:
 
 
 def _sentiments() -> tuple[list[labelled.Labelled], list[labelled.Labelled]]:
-    """In lower case, with the treebank last. An encyclopedia's sentences stand for plain statements of fact."""
+    """In lower case, with what a teacher most needs first. An encyclopedia's sentences stand for plain statements of fact."""
     chance = random.Random(0)
     phrases = sst.labelled(sst.training_phrases().items())
     phrases = [each for each in phrases if each.label != "neutral" or chance.random() < NEUTRAL_PHRASES]
     short = (" ".join(words).lower() for words in wikipedia.sentences() if 3 < len(words) <= 20)
-    facts = [labelled.Labelled(text, "neutral") for text in islice(short, FACTS + HELD_OUT_FACTS)]
+    facts = [labelled.Labelled(text, "neutral") for text in islice(short, FACTS)]
     sides = [text._replace(input=text.input.lower()) for text in sst.sentences("dev")]
     chance.shuffle(phrases)
-    train = [*opinions.everyday(sst.LABELS, EVERYDAY), *facts[HELD_OUT_FACTS:], *phrases]
+    train = [
+        *opinions.everyday(sst.LABELS, EVERYDAY),
+        *facts[HELD_OUT_FACTS:FIRST_FACTS],
+        *phrases,
+        *facts[FIRST_FACTS:],
+    ]
     return train, [*sides, *facts[:HELD_OUT_FACTS]]
 
 
