@@ -211,9 +211,9 @@ def test_an_emoji_changes_no_other_word(bundled, model, tag):
     plain = tagged(bundled, "Thanks Maria, see you in Paris", model=model)
     found = tagged(bundled, "Thanks 🙏🏽 Maria ❤️, see you in Paris🇫🇷", model=model, attention=True)
     tags = column(found, "tag")
-    assert ([tags.pop(place) for place in (8, 3, 1)], tags) == ([tag] * 3, column(plain, "tag"))
+    assert ([tags.pop(place) for place in (9, 3, 1)], tags) == ([tag] * 3, column(plain, "tag"))
     for table in found.get("attention", ()):
-        assert np.sum(table["weights"], axis=1) == pytest.approx([1] * 8, abs=0.01)
+        assert np.sum(table["weights"], axis=1) == pytest.approx([1] * 9, abs=0.01)
     assert column(tagged(bundled, "😀", model=model), "tag") == [tag]
 
 

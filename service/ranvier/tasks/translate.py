@@ -92,6 +92,8 @@ class Translate(TextTask[Text]):
         source = source_of(given, self._lexicon)
         if self._lexicon and has_no_french(source.masked):
             raise BadInput(f"{_quoted(given)} is not French, or has no word that the model knows")
+        if source.stray_words:
+            raise BadInput(f"{_quoted(' '.join(source.stray_words))} is not French, or is unknown to the model")
         subwords = [numbered(self._tokenizer, passage.french) for passage in source.passages]
         for passage, ids in zip(source.passages, subwords, strict=True):
             if len(ids) > LONGEST_OUTPUT:

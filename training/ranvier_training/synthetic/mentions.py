@@ -18,7 +18,7 @@ SOURCE = DataSource(
     name="Ranvier's mentions of names", licence="MIT", credit="Model-made: templates in synthetic/mentions.txt"
 )
 FLATTENING = 0.2  # the power of its frequency by which a name is drawn, so that rare ones get a turn
-_FORMS_OF_PERSON = (["GIVEN"], ["SURNAME"], ["GIVEN", "SURNAME"], ["GIVEN", "SURNAME"])
+_FORMS_OF_PERSON = (["GIVEN"], ["SURNAME"], ["GIVEN", "SURNAME"], ["GIVEN", "ORG"])  # as in Henry Ford
 
 type Mention = tuple[int, int, str]  # its first word, its last word and its label
 

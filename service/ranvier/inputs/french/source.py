@@ -40,6 +40,7 @@ class Source(NamedTuple):
     masked: str
     passages: list[Passage]
     after: str
+    stray_words: list[str]  # unknown ones, with no known word around them
 
     def in_english(self, translations: Iterable[str]) -> str:
         both = zip(self.passages, translations, strict=True)
@@ -51,7 +52,7 @@ def source_of(text: str, lexicon: Lexicon | None) -> Source:
     text = tidy(text)
     usual = _SENTENCE.sub(lambda sentence: _in_usual_case(sentence[0], lexicon), text)
     whole = masked(usual, lexicon) if lexicon else Masked(usual, [])
-    values, found = iter(whole.values), []
+    values, found, outside = iter(whole.values), [], []
     done = position = 0  # in the masked text, and in the text
     for start, end in passages(whole.text):
         lead, french = whole.text[done:start], whole.text[start:end]
@@ -62,8 +63,10 @@ def source_of(text: str, lexicon: Lexicon | None) -> Source:
         goes_on = french[-1] not in '.!?…»”")' and bool(following.strip("\r\n ")) and following[0] not in "\r\n"
         before = _filled(lead, skipped) if skipped else text[first - len(lead) : first]
         found.append(Passage(slotted(french) if own else french, own, text[first:position], before, goes_on))
+        outside += skipped
     rest = list(values)
-    return Source(whole.text, found, _filled(whole.text[done:], rest) if rest else text[position:])
+    stray_words = [value.english for value in (*outside, *rest) if value.kind == Kind.WORD]
+    return Source(whole.text, found, _filled(whole.text[done:], rest) if rest else text[position:], stray_words)
 
 
 def _take(values: Iterator[Value], part: str) -> list[Value]:
