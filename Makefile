@@ -5,7 +5,7 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -
 export PATH := $(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE  # many images set it, and the tests start Python hundreds of times
 
-.PHONY: serve test lint clients bench drills scaling accuracy locust fuzz image-test protocol docs constraints
+.PHONY: serve test lint clients bench drills scaling accuracy locust fuzz hub-test image-test protocol docs constraints
 
 serve: .venv/serving-$(DEVICE)
 	$(BIN)/ranvier serve $(ARGS)
@@ -33,6 +33,10 @@ locust: .venv/developing
 fuzz: .venv/developing
 	$(INSTALL) atheris
 	PYTHONPATH=. $(BIN)/python tests/fuzz_parsers.py -max_total_time=300 -runs=200000 -rss_limit_mb=8192 $(ARGS)
+
+# Downloads 2 GB.
+hub-test: .venv/developing
+	$(BIN)/pytest -m hub $(ARGS)
 
 image-test: .venv/developing
 	deploy/image-test.sh

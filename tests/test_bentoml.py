@@ -84,7 +84,9 @@ def test_a_user_s_service_depends_on_ours(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "task", [t for t in TASKS if (bundled_models() / t.default_model).exists()], ids=lambda t: t.name
+    "task",
+    [t for t in TASKS if t.default_model and (bundled_models() / t.default_model).exists()],
+    ids=lambda t: t.name,
 )
 def test_each_task_has_a_method_that_answers_as_its_route_does(service, bundled, task):
     example = {"seed": 1} if task.name == "generate-digits" else {}

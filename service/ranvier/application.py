@@ -19,6 +19,7 @@ from ranvier.api.keys import Keys
 from ranvier.api.methods.routes import method_routes
 from ranvier.api.operations.models import admin_routes, model_routes
 from ranvier.api.operations.service import service_routes
+from ranvier.api.tasks.openai import openai_route
 from ranvier.api.tasks.routes import task_routes
 from ranvier.engine.admin import Admin
 from ranvier.engine.chores import repeat
@@ -56,6 +57,7 @@ class Application:
         admin = Admin(engine.catalogue, watcher)
         tasks = task_routes(engine)
         routes = [*tasks, *method_routes(engine, tasks), *inference_routes(engine), *model_routes(engine, watcher)]
+        routes.append(openai_route(engine))
         routes += admin_routes(engine, admin) if settings.admin_key else []
         routes.append(asgi_route(engine, bentoml_app, "/schema.json"))
         self.settings, self.engine, self._watcher, self._keys = settings, engine, watcher, keys

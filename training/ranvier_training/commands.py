@@ -1,4 +1,4 @@
-"""`ranvier train` and `ranvier evaluate`, which join the command line through an entry point."""
+"""`ranvier train`, `evaluate`, `study` and `pull`, which join the command line through entry points."""
 
 import json
 import sys
@@ -134,6 +134,32 @@ def study(
     jobs = jobs or (1 if is_quick else core_count())
     print(report(name, conduct(name, Run(checkpoints, seed, device), is_quick=is_quick, jobs=jobs), page))
     print(f"The table and its plot are in {page}", file=sys.stderr)
+
+
+def pull(
+    hub_id: Annotated[str, Argument(help="Such as sentence-transformers/all-MiniLM-L6-v2, or a folder.")],
+    name: Annotated[str | None, Option(help="[default: the end of the id]")] = None,
+    output: Annotated[Path, Option(help="The repository to add it to.")] = Path("models"),
+) -> None:
+    """Fetch a Hugging Face model, export it if it has no ONNX file, and write it as the next version.
+
+    \b
+    ranvier pull sentence-transformers/all-MiniLM-L6-v2
+    ranvier serve models
+    """
+    if not find_spec("huggingface_hub"):
+        raise SetupError("the container image cannot download; pull the model outside it, and mount the folder")
+    from ranvier_training.export.versions import check_name
+    from ranvier_training.hub import pull
+
+    def export(source: Path, target: Path) -> None:
+        _need_extra(f"{hub_id} has no ONNX file, and exporting one", ("torch", "transformers"))
+        from ranvier_training.hub import export
+
+        export.export(source, target)
+
+    check_name(name := name or Path(hub_id).resolve().name)
+    print(pull.pull(hub_id, output / name, export))
 
 
 def _data_options(

@@ -3,7 +3,6 @@
 import dataclasses
 import importlib
 import pkgutil
-import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,11 +22,10 @@ from ranvier_training.datasets.labelled import DataOptions
 from ranvier_training.evaluation import asking, scoring
 from ranvier_training.export.baseline import baseline_of
 from ranvier_training.export.publish import publish
+from ranvier_training.export.versions import check_name
 from ranvier_training.fit import Run
 from ranvier_training.networks.pretrained import PretrainedOptions
 from ranvier_training.trainers.trained import Recipe, Trained
-
-_MODEL_NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,7 @@ class TrainingRequest:
 def train_model(
     request: TrainingRequest, output: Path, name: str, device: str, checkpoints: Path, *, keep_weights: bool
 ) -> tuple[Path, list[Score]]:
-    if not _MODEL_NAME.fullmatch(name):
-        raise SetupError(f"'{name}' cannot name a model; expected letters, digits, '.', '_' and '-'")
+    check_name(name)
     output.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the training
     torch.set_num_threads(min(torch.get_num_threads(), core_count()))
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow a processor many times over

@@ -17,6 +17,7 @@ from ranvier.runtime.layout import Source, find_sources
 from ranvier.settings import Settings
 
 _PACKAGE = Path(__file__).parents[1]
+_NOT_SERVED = (".*", "model.safetensors", "pytorch_model.bin")
 
 
 class ServingImage(bentoml.images.Image):  # type: ignore[misc]
@@ -59,7 +60,7 @@ def build_bento(settings: Settings, name: str) -> str:
 def _copy(source: Source, target: Path) -> None:
     """In a repository's layout, with links followed."""
     if not source.is_single_file:
-        shutil.copytree(source.path, target, ignore=shutil.ignore_patterns(".*"), copy_function=shutil.copyfile)
+        shutil.copytree(source.path, target, ignore=shutil.ignore_patterns(*_NOT_SERVED), copy_function=shutil.copyfile)
         return
     folder, first = source.path.parent, target / "1"
     names = external_files(source.path)

@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help=".onnx files or repository folders.")]
+Paths = Annotated[
+    list[Path] | None, Argument(metavar="[PATH]...", help=".onnx files, Hugging Face folders or repositories.")
+]
 ModelName = Annotated[
     str, Argument(metavar="MODEL", help="A name from `ranvier models` or ./models, a model's folder, or an .onnx file.")
 ]

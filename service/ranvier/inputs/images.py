@@ -1,4 +1,4 @@
-"""Reads an image file, a PDF or an array of pixels as 8-bit grey."""
+"""Reads an image file, a PDF or an array of pixels as 8-bit grey, or a picture in colour."""
 
 from collections.abc import Iterator
 from importlib import import_module
@@ -85,6 +85,27 @@ class ImageFile:
             raise
         except Exception as error:
             raise BadInput(f"the {image.format} image is damaged: {error}") from None
+
+    def in_colour(self, most_pixels: float) -> Image.Image:
+        """Its only page, upright, and on white where it is transparent."""
+        check_pixels(self.pixels, most_pixels)
+        if pdf.is_pdf(self.content):
+            raise BadInput("expected a picture, not a PDF")
+        kind, self._image = self._open().format, None
+        try:
+            image: Image.Image = Image.open(BytesIO(self.content), formats=FORMATS)
+            if image.format in _WITH_PAGES:
+                image.seek(*_frames(image, 1, most_pixels))
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode.startswith(("I", "F")):
+                image = Image.fromarray(_as_gray(image))
+            if image.has_transparency_data:
+                image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+            return image.convert("RGB")
+        except RanvierError:
+            raise
+        except Exception as error:
+            raise BadInput(f"the {kind} image is damaged: {error}") from None
 
     def _open(self) -> Image.Image | PlainPng:
         if self._image is None:

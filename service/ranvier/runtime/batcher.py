@@ -18,13 +18,16 @@ from ranvier.runtime.cost_model import INLINE_SECONDS, CostModel
 from ranvier.runtime.feeder import PartFeeder
 from ranvier.runtime.merging import Outcome, in_parts, join_parts, run_merged
 from ranvier.runtime.model import Model
-from ranvier.runtime.session import stop_switch
+from ranvier.runtime.padding import MASK, MOST_POSITIONS, can_pad, neighbours
+from ranvier.runtime.session import CUDA, stop_switch
 from ranvier.runtime.signature import Array, Demand, Tensors
 from ranvier.runtime.turn import Turn
 
 SMALLEST_PART = 50_000  # elements; splitting a request finer would cost more than it saves
 PATIENT_REQUESTS = 64  # this many may always wait, however slow the model
 SMALLEST_COUNTED = 1 << 16  # bytes of outputs; smaller ones are gone within the turn
+MOST_COMPARED = 128  # of the jobs that have waited longest, for their lengths
+ANY_LENGTH = "any length"  # the key of the queue whose jobs may be padded
 WATCH_SECONDS = 0.02  # how often a run on a thread is checked for still being wanted
 
 
@@ -113,10 +116,13 @@ class Batcher:
             self._submit_in_parts(tensors, rows, outputs, owner, done)
             return
         job = Job(tensors, outputs, demand, owner, done, min(owner.size, demand.rows) or 1, monotonic())
-        if queue := self._queues.get(demand.merge_key):
+        key = demand.merge_key
+        if self._model.findings.padding and key is not None and can_pad(tensors):
+            key = ANY_LENGTH
+        if queue := self._queues.get(key):
             queue.append(job)
         else:
-            self._queues[demand.merge_key] = deque([job])
+            self._queues[key] = deque([job])
         self.waiting += job.requests
         if self._is_behind:
             owner.watch_deadline()
@@ -168,17 +174,34 @@ class Batcher:
     def _take(self) -> Run:
         key = next(iter(self._queues))
         queue = self._queues.pop(key)
+        taken = self._of_like_lengths(queue) if key is ANY_LENGTH else self._first_come(queue)
         jobs: list[Job] = []
-        rows = elements = 0
-        while queue and not (jobs and rows + queue[0].demand.rows > self.most_rows(jobs[0].demand)):
-            job = queue.popleft()
+        elements = 0
+        for job in taken:
             self.waiting -= job.requests
             if not job.owner.is_gone():
                 jobs.append(job)
-                rows, elements = rows + (job.demand.rows or 1), elements + job.demand.elements
+                elements += job.demand.elements
         if queue:
             self._queues[key] = queue
         return Run(jobs, elements, jobs[0].demand.size_class if jobs else None)
+
+    def _first_come(self, queue: deque[Job]) -> list[Job]:
+        jobs = [queue.popleft()]
+        if queue:
+            rows, most = jobs[0].demand.rows or 1, self.most_rows(jobs[0].demand)
+            while queue and rows + queue[0].demand.rows <= most:
+                jobs.append(queue.popleft())
+                rows += jobs[-1].demand.rows or 1
+        return jobs
+
+    def _of_like_lengths(self, queue: deque[Job]) -> list[Job]:
+        """The job that has waited longest always goes, so a long text is never starved."""
+        oldest = [queue.popleft() for _ in range(min(len(queue), MOST_COMPARED))]
+        most_positions = MOST_POSITIONS[self._model.session.provider == CUDA]
+        chosen = neighbours([job.tensors[MASK].shape for job in oldest], self._limits.rows, most_positions)
+        queue.extendleft(oldest[index] for index in reversed(range(len(oldest))) if index not in chosen)
+        return [oldest[index] for index in chosen]
 
     def _execute(self, run: Run, switch: object = None) -> Run:
         run.started = monotonic()

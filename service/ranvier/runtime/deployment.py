@@ -152,7 +152,7 @@ class Deployer[Served: HasModel]:
             return self._set_aside.get(version, existing), failure
         self._set_aside.pop(version, None)
         try:
-            file = path if source.is_single_file else path / config.model_file
+            file = path / config.model_file if os.path.isdir(path) else path
             file, folder = file / "model.onnx" if os.path.isdir(file) else file, None if file == path else source.path
             files = ModelFiles(self._name, version, file, folder, sum(each[2] for each in stamp))
             existing, failure = self._load_files(files), None

@@ -9,6 +9,7 @@ from ranvier.analysis.outputs import has_nan_weights
 from ranvier.errors import BadInput
 from ranvier.runtime.categories import find_categories
 from ranvier.runtime.independence import why_no_batch, why_unmergeable
+from ranvier.runtime.padding import Padding, find_padding
 from ranvier.runtime.probes import Probe, find_probe, seconds_per_run
 from ranvier.runtime.session import CPU, CUDA, Hardware, Session
 
@@ -28,6 +29,7 @@ class Findings:
     likes_small_batches: bool = False
     provider: str = CPU
     has_nan_weights: bool = False  # and they reach its answers
+    padding: Padding | None = None  # where sequences of different lengths may share a run
 
 
 def examine(model: onnx.ModelProto, session: Session, hardware: Hardware, verdict: str | bool) -> Findings:
@@ -45,6 +47,8 @@ def examine(model: onnx.ModelProto, session: Session, hardware: Hardware, verdic
     outputs = session.run(list(signature.outputs), probe.inputs(1))
     takes_one_row = inputs_take_one_row and all(output.shape[:1] == (1,) for output in outputs)
     found = Findings(probe, None, reason, takes_one_row, sum(output.nbytes for output in outputs))
+    if not reason:
+        found = replace(found, padding=find_padding(session, signature))
     if any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
         found = replace(found, has_nan_weights=has_nan_weights(model))
     if session.provider == CUDA:

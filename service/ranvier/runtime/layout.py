@@ -1,15 +1,18 @@
-"""Finds models on disk: in Triton's layout, `<repository>/<name>/<version>/model.onnx`, or as single files."""
+"""Finds models on disk: in Triton's layout, `<repository>/<name>/<version>/model.onnx`, as single files, or as
+Hugging Face folders."""
 
 import hashlib
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ranvier.errors import SetupError
+from ranvier.runtime.model_card import graph_in, is_hugging_face
 
 ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which hides its graph; serve the .onnx file that it came from"
+NO_GRAPH = "it has no model.onnx; `ranvier pull` exports one from this folder"
 
 type Stamp = tuple[tuple[str, int, int, int, int], ...]  # changes whenever any of the files does
 
@@ -19,7 +22,7 @@ class Source:
     """Where one model lies, and the state of its files."""
 
     path: Path  # the model's folder, or its single file
-    versions: dict[int, tuple[Path, Stamp]]  # each version's folder, or that single file
+    versions: dict[int, tuple[Path, Stamp]]  # each version's folder, or else its graph
     config_stamp: Stamp = ()
     routing_stamp: Stamp = ()
 
@@ -81,7 +84,7 @@ def _sources_in(root: Path, faults: dict[Path, str]) -> Iterator[tuple[str, Sour
     elif os.path.isfile(root) and root.suffix.lower() not in (".onnx", ".ort"):
         faults[root] = "it is neither an .onnx file nor a repository folder"
     try:
-        is_repository = os.path.isdir(root) and not _is_model_folder(root)
+        is_repository = os.path.isdir(root) and not (is_hugging_face(root) or _is_model_folder(root))
         paths = list(map(Path, _entries(root))) if is_repository else [] if root in faults else [root]
     except OSError as error:
         faults[root], paths = f"cannot read it: {error.strerror}", []
@@ -89,6 +92,10 @@ def _sources_in(root: Path, faults: dict[Path, str]) -> Iterator[tuple[str, Sour
         try:
             if os.path.isdir(path) and (source := _model_folder(path)).versions:
                 yield _checked(path.name), source
+            elif is_hugging_face(path) and (graph := graph_in(path)):
+                yield _checked(path.name), replace(source, versions={1: (graph, _hugging_face_stamp(path))})
+            elif is_hugging_face(path):
+                faults[path] = NO_GRAPH
             elif path.suffix.lower() == ".onnx" and not os.path.isdir(path):
                 yield _checked(path.stem), _single_file(path)
             elif path.suffix.lower() == ".ort" and (path == root or not os.path.exists(path.with_suffix(".onnx"))):
@@ -130,6 +137,13 @@ def _model_folder(folder: Path) -> Source:
     files = list(filter(os.path.isfile, entries))
     config = _stamp(entry for entry in files if entry.name.endswith((".pbtxt", ".txt")))  # with its label files
     return Source(folder, versions, config, _stamp(entry for entry in files if entry.name == "routing.json"))
+
+
+def _hugging_face_stamp(folder: Path) -> Stamp:
+    """Without what the server itself writes there, or the weights in other formats."""
+    entries = [each for entry in _entries(folder) for each in (_entries(entry) if os.path.isdir(entry) else [entry])]
+    own = (each for each in entries if each.name.startswith("model.onnx") or each.name.endswith((".json", ".txt")))
+    return _stamp(each for each in own if each.name != "routing.json" and ".held-" not in each.name)
 
 
 def _is_version(entry: os.DirEntry[str]) -> bool:

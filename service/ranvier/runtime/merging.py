@@ -7,6 +7,7 @@ import numpy as np
 
 from ranvier.errors import BadInput, DeviceFault
 from ranvier.runtime.model import Model
+from ranvier.runtime.padding import MASK, padded
 from ranvier.runtime.signature import Array, Demand, Tensors
 
 type Outcome = list[Array] | Exception
@@ -35,12 +36,19 @@ def _run_together(model: Model, jobs: Sequence[Mergeable], switch: object) -> li
     """ONNX Runtime computes the whole graph whichever outputs are fetched, so fetching everyone's costs nothing."""
     names = list({name for job in jobs for name in job.outputs})
     rows = [job.demand.rows for job in jobs]
-    merged = {name: np.concatenate([job.tensors[name] for job in jobs]) for name in jobs[0].tensors}
+    padding = model.findings.padding
+    if padding and len({job.demand.merge_key for job in jobs}) > 1:
+        merged, per_token = padded([job.tensors for job in jobs]), padding.per_token.intersection(names)
+    else:
+        merged = {name: np.concatenate([job.tensors[name] for job in jobs]) for name in jobs[0].tensors}
+        per_token = frozenset()
     if model.pads_batches:  # up to a power of two, with copies of the last row
         rows.append((1 << (sum(rows) - 1).bit_length()) - sum(rows))
         merged = {name: np.concatenate([x, x[-1:].repeat(rows[-1], axis=0)]) for name, x in merged.items()}
     outputs = model.session.run(names, merged, switch)
     parts = {name: split_rows(output, rows) for name, output in zip(names, outputs, strict=True)}
+    for name in per_token:
+        parts[name] = [part[:, : job.tensors[MASK].shape[1]] for part, job in zip(parts[name], jobs, strict=False)]
     return [[parts[name][index] for name in job.outputs] for index, job in enumerate(jobs)]
 
 

@@ -15,6 +15,7 @@ from ranvier.manifest import Manifest, Sample, read_record
 from ranvier.runtime import graph
 from ranvier.runtime.examination import Findings, examine
 from ranvier.runtime.layout import ORT_FORMAT
+from ranvier.runtime.model_card import ModelCard, folder_of
 from ranvier.runtime.session import CUDA, Hardware, Session
 from ranvier.runtime.signature import DTYPES, Signature, kind_of
 from ranvier.runtime.triton_config import TritonConfig, read_config
@@ -37,6 +38,7 @@ class Model:
     session: Session
     signature: Signature
     manifest: Manifest | None
+    card: ModelCard | None
     config: TritonConfig
     findings: Findings
     estimator: Estimator
@@ -74,6 +76,7 @@ def load_model(files: ModelFiles, hardware: Hardware, findings: Findings | None 
     described = (
         signature,
         manifest,
+        ModelCard(folder) if (folder := folder_of(path)) else None,
         config,
         findings,
         estimator,

@@ -36,6 +36,7 @@ class Task[Item](ABC):
     name: ClassVar[str]
     manifest_task: ClassVar[str]  # what the manifest of a model that can do it says
     default_model: ClassVar[str]
+    is_encoder: ClassVar[bool] = False  # whether it is set up by a Hugging Face folder
     input_count: ClassVar[int | None] = 1  # of the model, unless any will do
 
     path: ClassVar[str]  # of its route
@@ -71,6 +72,9 @@ class Task[Item](ABC):
     @abstractmethod
     def example(self) -> Any:
         """An input that any working model of this task answers."""
+
+    def example_options(self) -> Options:
+        return self.options()
 
     @classmethod
     def from_file(cls, content: bytes, charset: str | None, settings: Settings) -> Sequence[Any]:
@@ -175,10 +179,14 @@ class Task[Item](ABC):
     def read_each(self, inputs: Sequence[Any]) -> Iterable[Item | RanvierError]:
         return (given if isinstance(given, RanvierError) else attempt(self.read, given) for given in inputs)
 
-    def read_all(self, inputs: Sequence[Any]) -> list[Item | RanvierError]:
+    def read_with(self, inputs: Sequence[Any], options: Options) -> Iterable[Item | RanvierError]:
+        """For a task whose options bear on how an input is read."""
+        return self.read_each(inputs)
+
+    def read_all(self, inputs: Sequence[Any], options: Options) -> list[Item | RanvierError]:
         """One request's items, with its error in place of an unusable input. Raises the first if none is usable."""
         self.check_size(inputs)
-        items = list(self.read_each(inputs))
+        items = list(self.read_with(inputs, options))
         if isinstance(items[0], RanvierError) and all(isinstance(item, RanvierError) for item in items):
             raise type(items[0])(str(items[0]))
         return items
@@ -197,7 +205,7 @@ class Task[Item](ABC):
 
     def predict(self, inputs: Sequence[Any], options: Options) -> list[Result]:
         """In the calling thread, with no queue."""
-        plan = self.plan_all(self.read_all(inputs), options)
+        plan = self.plan_all(self.read_all(inputs, options), options)
         return plan.finish([self.model.session.run(plan.outputs, batch) for batch in plan.batches])
 
     def answer_each(self, inputs: Sequence[Any], options: Options) -> list[Result]:
@@ -213,9 +221,9 @@ class Task[Item](ABC):
 
     def warm(self) -> None:
         try:
-            (_,) = self.predict([self.example()], self.options())
+            (_,) = self.predict([self.example()], self.example_options())
         except Exception as error:
-            raise SetupError(f"the model does not fit the task '{self.name}' in its manifest: {error}") from error
+            raise SetupError(f"the model does not fit the task '{self.name}': {error}") from error
 
     def runs_of(self, rows: Array) -> list[Tensors]:
         """One run for all the rows, or one for each where the model would let them affect each other."""
@@ -265,3 +273,8 @@ def rows_of(outputs: list[list[Array]], index: int = 0) -> list[Array]:
 def best_label(labels: Sequence[str], probabilities: Array) -> Result:
     best = int(probabilities.argmax())
     return {"label": labels[best], "confidence": round(float(probabilities[best]), 6)}
+
+
+def with_probabilities(labels: Sequence[str], probabilities: Array) -> Result:
+    shares = probabilities.astype(np.float64).round(6).tolist()
+    return best_label(labels, probabilities) | {"probabilities": dict(zip(labels, shares, strict=True))}

@@ -9,12 +9,16 @@ from msgspec import Meta
 from ranvier.errors import BadInput
 from ranvier.inputs.words import in_sequences
 from ranvier.runtime.signature import Array
-from ranvier.tasks.base import Plan, Result, best_label
-from ranvier.tasks.schemas import AttentionOptions, Label
+from ranvier.tasks.base import Plan, Result, with_probabilities
+from ranvier.tasks.schemas import AttentionOptions, Label, Truncate
 from ranvier.tasks.text_task import output_rows
 from ranvier.tasks.word_task import AttentionTable, Text, WordTask, attention_table
 
 SECONDS_A_RESULT, SECONDS_A_TABLE = 1e-5, 8e-5  # to write, for each part of a text
+
+
+class ClassifyOptions(AttentionOptions, frozen=True, kw_only=True):
+    truncate: Truncate = False  # for an encoder; a model of words reads a text of any length
 
 
 class LabelledText(Label):
@@ -30,6 +34,7 @@ class ClassifyText(WordTask):
     default_model = "sentiment-transformer"
     path = "/v1/text/classify"
     summary = "Label a text, such as by sentiment."
+    options = ClassifyOptions
     result = LabelledText
     table_columns = ("label", "confidence")
 
@@ -47,7 +52,7 @@ class ClassifyText(WordTask):
         def finish(outputs: list[list[Array]]) -> list[Result]:
             rows = iter(output_rows(batches, outputs))
             votes = (sum([len(words) * next(rows) for words in own]) / sum(map(len, own)) for own in parts)
-            results = [self._result(np.asarray(probabilities)) for probabilities in votes]
+            results = [with_probabilities(self.labels, np.asarray(probabilities)) for probabilities in votes]
             if "attention" in wanted:
                 weights = iter(output_rows(batches, outputs, 1))
                 for result, text, own in zip(results, items, parts, strict=True):
@@ -58,7 +63,3 @@ class ClassifyText(WordTask):
 
         seconds = len(sequences) * (SECONDS_A_TABLE if "attention" in wanted else SECONDS_A_RESULT)
         return Plan(batches.tensors, wanted, finish, seconds)
-
-    def _result(self, probabilities: Array) -> Result:
-        shares = probabilities.astype(np.float64).round(6).tolist()
-        return best_label(self.labels, probabilities) | {"probabilities": dict(zip(self.labels, shares, strict=True))}

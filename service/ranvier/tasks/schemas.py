@@ -20,6 +20,8 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 Attention = Annotated[bool, Meta(description="Add the attention weights, on models that have them.")]
+Truncate = Annotated[bool, Meta(description="Cut off a text that is too long for the model, rather than refuse it.")]
+LONGEST_QUESTION = 10_000  # characters
 
 
 class AttentionOptions(Options, frozen=True, kw_only=True):

@@ -2,68 +2,31 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta, Struct
 
 from ranvier.errors import TooLarge
 from ranvier.inputs.features import ORGANISATIONS
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Plan, Result
-from ranvier.tasks.entities import EntityScheme, begun_after_gaps, entity_spans, is_iob2
+from ranvier.tasks.entities import EntityScheme, begun_after_gaps
 from ranvier.tasks.schemas import AttentionOptions
+from ranvier.tasks.tag_results import SECONDS_A_TEXT, SECONDS_A_WORD, TagResults
 from ranvier.tasks.text_task import output_rows
 from ranvier.tasks.windows import Reading, Window, reading_of
-from ranvier.tasks.word_task import AttentionTable, Text, WordTask, attention_table
+from ranvier.tasks.word_task import Text, WordTask, attention_table
 
 PARTS_AT_ONCE = 1000
-SECONDS_A_TEXT, SECONDS_A_WORD = 1e-5, 2e-6  # to write; attention doubles the second
 
 
-class Span(Struct):
-    text: str
-    start: Annotated[int, Meta(description="In Unicode code points.")]
-    end: int
-
-
-class Token(Span):
-    tag: str
-    confidence: float
-
-
-class Entity(Span):
-    label: str
-
-
-class TaggedText(Struct):
-    tokens: list[Token]
-    entities: list[Entity] | None = None
-    attention: Annotated[list[AttentionTable] | None, Meta(description="One square table for each sentence.")] = None
-
-
-class Tag(WordTask):
-    name = manifest_task = "tag"
+class Tag(TagResults[Text], WordTask):
     default_model = "pos-transformer"
-    path = "/v1/text/tag"
-    summary = "Tag parts of speech or entities."
-    result = TaggedText
-    columns = ("text", "tag", "confidence", "start", "end")
-
-    def table_rows(self, result: Result) -> Iterable[Result]:
-        tokens: list[Result] = result["tokens"]
-        return tokens
 
     def load(self) -> None:
         super().load()
-        self._entities = EntityScheme(self.labels) if is_iob2(self.labels) else None
-        self.table_columns = ("entities",) if self._entities else ("tags",)
+        self.use_labels(self.labels)
+        self._entities = EntityScheme(self.labels) if self.has_entities else None
         self._marks_lines = ORGANISATIONS in self.manifest.sha256
-
-    def cells_of(self, result: Result) -> Sequence[object]:
-        if self._entities:
-            return ["; ".join(f"{entity['text']} ({entity['label']})" for entity in result["entities"])]
-        return [" ".join(f"{token['text']}/{token['tag']}" for token in result["tokens"])]
 
     def plan(self, items: list[Text], options: AttentionOptions) -> Plan:
         skips_emoji = self.manifest.emoji_tag is not None
@@ -85,9 +48,6 @@ class Tag(WordTask):
 
         seconds = SECONDS_A_TEXT * len(items) + SECONDS_A_WORD * sum(map(len, sequences)) * len(wanted)
         return Plan(batches.tensors, wanted, finish, seconds)
-
-    def verdicts(self, result: Result) -> Iterable[tuple[str, float | None]]:
-        return ((token["tag"], token["confidence"]) for token in result["tokens"])
 
     def _attention(self, places: Sequence[int], weights: Array) -> Result:
         """An emoji, which the network never saw, attends to itself."""
@@ -123,19 +83,7 @@ class Tag(WordTask):
             tags, confidences = [tag for tag, _ in every], [confidence for _, confidence in every]
         if self.manifest.emoji_tag == "O" and (len(reading.words) < len(tags) or ";" in text.text):
             tags = begun_after_gaps(["O" if word == ";" else tag for word, tag in zip(text.words, tags, strict=True)])
-        result: Result = {
-            "tokens": [
-                {"text": word, "tag": tag, "confidence": confidence, "start": start, "end": end}
-                for word, tag, confidence, (start, end) in zip(text.words, tags, confidences, text.spans, strict=True)
-            ]
-        }
-        if self._entities:
-            places = [(text.spans[first][0], text.spans[last][1], label) for first, last, label in entity_spans(tags)]
-            result["entities"] = [
-                {"text": text.text[start:end], "label": label, "start": start, "end": end}
-                for start, end, label in places
-            ]
-        return result
+        return self.tagged(text.text, text.spans, tags, confidences)
 
 
 def _joined(parts: list[Array]) -> Array:

@@ -1,11 +1,8 @@
-"""Checks, scores and writes a model. A server that watches the repository sees a whole version or none."""
+"""Checks, scores and writes a model."""
 
 import hashlib
-import os
-import re
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -21,6 +18,7 @@ from ranvier_training.export.quantise import try_int8
 from ranvier_training.export.search import checked_search
 from ranvier_training.export.storage import round_weights, shrink
 from ranvier_training.export.tracing import check_parity, examples, run_in_onnx, run_in_torch, to_onnx
+from ranvier_training.export.versions import manifest_json, new_version
 from ranvier_training.trainers.trained import Trained, TrainedTranslator
 
 FLOAT_TOLERANCE = 1e-3
@@ -33,21 +31,14 @@ def publish(trained: Trained | TrainedTranslator, folder: Path, measure: Callabl
     files = {"model.onnx": graph.SerializeToString(), **trained.files}
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     manifest = manifest.model_copy(update={"sha256": checksums, "rows_independent": True})
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder) as hidden:
-        staged = Path(hidden, folder.name, "1")
-        staged.mkdir(parents=True)
+
+    def write(staged: Path) -> None:
         for name, content in {**files, "manifest.json": manifest_json(manifest)}.items():
             write_atomically(staged / name, content, durable=True)
         scored = manifest.model_copy(update=measure(Predictor(staged)))
         write_atomically(staged / "manifest.json", manifest_json(scored), durable=True)
-        return _as_next_version(staged, folder)
 
-
-def manifest_json(manifest: Manifest) -> bytes:
-    """Indented, but with each list of numbers on one line."""
-    text = manifest.model_dump_json(indent=2, exclude_none=True)
-    return re.sub(r"\[\n[\s\d\[\],.e+-]*\]", lambda numbers: "".join(numbers[0].split()), text).encode() + b"\n"
+    return new_version(folder, write)
 
 
 def _checked_graph(trained: Trained) -> tuple[onnx.ModelProto, Manifest]:
@@ -73,14 +64,3 @@ def _checked_graph(trained: Trained) -> tuple[onnx.ModelProto, Manifest]:
     sample = Sample(inputs=given, outputs={first: output.astype(float).round(5).tolist()}, tolerance=tolerance)
     facts = {"precision": "int8" if in_int8 else "float32", "precision_reason": reason, "samples": [sample]}
     return graph, trained.manifest.model_copy(update=facts)
-
-
-def _as_next_version(staged: Path, folder: Path) -> Path:
-    version = 1 + max((int(name) for name in os.listdir(folder) if name.isascii() and name.isdigit()), default=0)
-    while True:
-        try:
-            return staged.rename(folder / str(version))
-        except OSError:
-            if not (folder / str(version)).exists():
-                raise
-            version += 1  # another run took that number

@@ -1,5 +1,6 @@
 """One HTTP request, and the headers of its reply."""
 
+from collections.abc import Callable
 from time import monotonic
 from typing import Protocol
 
@@ -9,6 +10,8 @@ from ranvier import errors
 from ranvier.encoding.compression import choose_coding
 from ranvier.engine.call import Call, Group
 from ranvier.monitoring.record import TraceFacts
+
+type ErrorWriter = Callable[[str, int | str], bytes]  # from the message and the status
 
 JSON = b"content-type: application/json\r\n"
 LONGEST_ATTRIBUTE = 500  # bytes of a caller's text in a span
@@ -46,6 +49,7 @@ class HttpCall(Call):
     is_submitted: bool = False
     content_headers: bytes = JSON  # the lines that describe the reply's body
     route_headers: bytes = b""  # the lines that any reply on its route has, an error too
+    write_error: ErrorWriter | None = None  # where its route has a shape of its own for errors
 
     def send(self, body: bytes, group: Group) -> None:
         lines = self.content_headers + self.route_headers
@@ -58,7 +62,8 @@ class HttpCall(Call):
 
     def send_error(self, error: errors.RanvierError, group: Group) -> None:
         self.content_headers, self.reply_coding = JSON + _ERROR_HEADERS.get(self.status, b""), None
-        self.send(orjson.dumps({"error": errors.printable(str(error))}), group)
+        message, write = errors.printable(str(error)), self.write_error
+        self.send(write(message, self.status) if write else orjson.dumps({"error": message}), group)
 
     def status_of(self, error: errors.RanvierError) -> int:
         return http_status(error)

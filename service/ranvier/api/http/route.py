@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ranvier.api.http.call import HttpCall
+from ranvier.api.http.call import ErrorWriter, HttpCall
 from ranvier.api.keys import Access
 from ranvier.engine.core import Engine
 
@@ -22,6 +22,8 @@ class Route:
     request: Any = None  # the schemas of its JSON
     reply: Any = None
     result: Any = None  # in place of `reply`, on a route that gives one for each input
+    error: Any = None  # where it is not the usual one
+    write_error: ErrorWriter | None = None
     example: Any = None  # of a request
     query: Any = None  # the schema of its query string
     media_type: str | None = None  # that its body may have besides JSON

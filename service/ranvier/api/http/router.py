@@ -72,6 +72,7 @@ class Router:
             raise WrongMethod(f"{path[:100]} takes {b' or '.join(routes).decode()}, not {method.decode()}")
         for call in calls:
             call.route, call.body_coding = route.path, call.headers.get(b"content-encoding")
+            call.write_error = route.write_error
         if guard := self._keys.guard(route.access):
             by_key: dict[bytes, list[HttpCall]] = {}
             for call in calls:

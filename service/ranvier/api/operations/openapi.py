@@ -23,7 +23,7 @@ def openapi_document(routes: Sequence[Route]) -> dict[str, Any]:
     routes = [route for route in routes if route.summary]
     kinds: list[Any] = [
         Error,
-        *(kind for route in routes for kind in (route.request, route.reply, route.result) if kind),
+        *(kind for route in routes for kind in (route.request, route.reply, route.result, route.error) if kind),
     ]
     structs = [kind for kind in kinds if not issubclass(kind, BaseModel)]
     _, schemas = msgspec.json.schema_components(structs, ref_template="#/components/schemas/{name}")
@@ -74,7 +74,7 @@ def _operation(route: Route) -> dict[str, Any]:
             "200": {"description": "The answer."} | ({"content": _json(reply)} if reply else {}),
             "default": {
                 "description": "What is wrong, where, and what was expected.",
-                "content": _json(_reference(Error)),
+                "content": _json(_reference(route.error or Error)),
             },
         },
     }

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
-
 from ranvier.api.http.call import HttpCall
 from ranvier.api.tasks.request import TaskRequest
 from ranvier.encoding.json_documents import encode, encode_in_slices
@@ -16,7 +14,6 @@ from ranvier.engine.samples import Sample, TaskSample
 from ranvier.engine.served import Served
 from ranvier.engine.work import Codec, Outputs, Reject, Work
 from ranvier.errors import BadInput, RanvierError
-from ranvier.inputs.images import encode_png
 from ranvier.runtime.cost_model import INLINE_SECONDS
 from ranvier.tasks.base import RESULT_BYTES_A_SECOND, Result, Task, is_answer
 from ranvier.tasks.schemas import Options
@@ -24,7 +21,6 @@ from ranvier.tasks.schemas import Options
 type Entry = tuple[Any, list[Any]]  # a call, and its items
 
 INPUT_BYTES_A_SECOND = 5e7  # of `reading_seconds`: roughly the size of inputs that came with no body
-_PNG = b"content-type: image/png\r\n"
 
 
 class TaskCodec(Codec):
@@ -45,9 +41,9 @@ class TaskCodec(Codec):
         for call in calls:
             request: TaskRequest = call.request
             try:
-                items = task.read_all(request.inputs)
-                if request.wants_picture:
-                    _check_drawable(items)
+                items = task.read_all(request.inputs, request.options)
+                if request.whole_reply:
+                    _check_all_usable(items, request.whole_reply.input_name)
             except Exception as error:
                 reject(call, error)
             else:
@@ -82,9 +78,9 @@ class _TaskWork(Work):
         model, replies = self._served.model, []
         dump = encode if self._plan.finish_seconds < QUICK_SECONDS * len(self.calls) else encode_in_slices
         for call, results in zip(self.calls, self._results):
-            if call.request.wants_picture:
-                call.content_headers = _PNG
-                replies.append(_side_by_side(results))
+            if whole := call.request.whole_reply:
+                call.content_headers = whole.headers
+                replies.append(whole.write(model.name, results))
             else:
                 replies.append(dump({"model": model.name, "version": model.version, "results": results}))
         return replies
@@ -102,7 +98,8 @@ class _TaskWork(Work):
             raise BadInput("the versions have different tasks")
         for comparison, call, results in zip(comparisons, self.calls, self._results):
             comparison.request = call.request._replace(expected=self._keys(results))
-        return _RepeatedWork(other, task, [(each, task.read_all(each.request.inputs)) for each in comparisons])
+        entries = [(each, task.read_all(each.request.inputs, each.request.options)) for each in comparisons]
+        return _RepeatedWork(other, task, entries)
 
     def _finish(self, outputs: Outputs) -> list[list[Result]]:
         results = iter(self._plan.finish(outputs))
@@ -145,12 +142,7 @@ def _halves(entries: Sequence[Entry]) -> list[Sequence[Entry]]:
     return [entries[: len(entries) // 2], entries[len(entries) // 2 :]]
 
 
-def _check_drawable(items: list[Any]) -> None:
-    """A picture has no place for an error, so any error fails the request."""
+def _check_all_usable(items: list[Any], input_name: str) -> None:
     for index, item in enumerate(items):
         if isinstance(item, RanvierError):
-            raise BadInput(f"image {index}: {item}")
-
-
-def _side_by_side(results: list[Result]) -> bytes:
-    return encode_png((np.hstack([result["pixels"] for result in results]) * 255).round().astype(np.uint8))
+            raise BadInput(f"{input_name} {index}: {item}")

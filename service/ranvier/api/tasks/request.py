@@ -1,7 +1,7 @@
 """Reads a task's inputs and options from JSON, from one file, or from a multipart form."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -15,9 +15,10 @@ from ranvier.encoding.json_documents import check_value_count, decode, too_many_
 from ranvier.engine.offload import LONG_SECONDS
 from ranvier.errors import BadInput, RanvierError, TooLarge, attempt
 from ranvier.inputs.decoding import as_text
+from ranvier.inputs.images import encode_png
 from ranvier.settings import Settings
 from ranvier.tasks import OPTION_NAMES, read_options
-from ranvier.tasks.base import Task, as_list
+from ranvier.tasks.base import Result, Task, as_list
 from ranvier.tasks.schemas import Options
 
 MOST_FORM_FIELDS, LONGEST_FORM_FIELD = 20, 1000
@@ -36,11 +37,26 @@ _MEANT_AS_JSON = re.compile(
 )
 
 
+class WholeReply(NamedTuple):
+    """A form of reply that has no place for one input's error, so any error fails the request."""
+
+    headers: bytes
+    write: Callable[[str, list[Result]], bytes]  # from the model's name and the results
+    input_name: str  # in errors
+
+
+PICTURE = WholeReply(
+    b"content-type: image/png\r\n",
+    lambda _, results: encode_png((np.hstack([each["pixels"] for each in results]) * 255).round().astype(np.uint8)),
+    "image",
+)
+
+
 class TaskRequest(NamedTuple):
     inputs: list[Any]  # one that cannot be decoded is listed as its error, so that the others are still answered
     options: Options
     reading_seconds: float
-    wants_picture: bool
+    whole_reply: WholeReply | None = None
     expected: list[list[str]] | None = (
         None  # the comparison keys of its results, once it is repeated on another version
     )
@@ -74,7 +90,7 @@ class RequestReader:
         elif (options := by_url.get(url)) is None:
             options = by_url[url] = read_options(task, query) if (query := _query(url)) else self._no_options
         wants_picture = task.can_draw and call.headers.get(b"accept", b"").startswith(b"image/png")
-        return TaskRequest(inputs, options, _reading_seconds(task, inputs), wants_picture)
+        return TaskRequest(inputs, options, _reading_seconds(task, inputs), PICTURE if wants_picture else None)
 
     def _read_body(self, content_type: bytes, body: bytes, options: dict[str, Any]) -> list[Any]:
         """curl calls any body a form, and a browser's `fetch` calls it plain text, so the body has the last word."""
@@ -124,7 +140,7 @@ def request_from_python(
 ) -> TaskRequest:
     inputs = [attempt(task.from_argument, each) for each in as_list(given)]
     _check_count(len(inputs), settings.max_inputs)
-    return TaskRequest(inputs, read_options(task, options), _reading_seconds(task, inputs), wants_picture=False)
+    return TaskRequest(inputs, read_options(task, options), _reading_seconds(task, inputs))
 
 
 def _reading_seconds(task: type[Task[Any]], inputs: list[Any]) -> float:

@@ -22,7 +22,7 @@ def task_routes(engine: Engine) -> list[Route]:
         Route(
             "POST",
             task.path,
-            _TaskHandler(engine, task),
+            TaskHandler(engine, task, RequestReader(task, engine.settings)),
             task.summary,
             request=_request_schema(task),
             result=task.result,
@@ -34,12 +34,11 @@ def task_routes(engine: Engine) -> list[Route]:
     ]
 
 
-class _TaskHandler:
+class TaskHandler:
     """The body may name the model, so it is decoded before the calls are routed."""
 
-    def __init__(self, engine: Engine, task: type[Task[Any]]) -> None:
-        self._engine, self._task = engine, task
-        self._reader = RequestReader(task, engine.settings)
+    def __init__(self, engine: Engine, task: type[Task[Any]], reader: RequestReader) -> None:
+        self._engine, self._task, self._reader = engine, task, reader
 
     def __call__(self, parameters: Parameters, calls: list[HttpCall]) -> None:
         self._engine.offloader.read(calls, self._reader.seconds_for, self._decode, self._serve)

@@ -111,7 +111,7 @@ def _ask(served: Served, request: Kept, switch: Any) -> _Answer:
         return _Answer(join_parts(runs) if is_split else runs[0], None, thread_time() - started)
     if (task := served.tasks.get(request.task)) is None:
         raise BadInput("it has another task")
-    plan = task.plan_all(task.read_all([copy.copy(request.given)]), request.options)
+    plan = task.plan_all(task.read_all([copy.copy(request.given)], request.options), request.options)
     runs = [session.run(plan.outputs, batch, switch) for batch in plan.batches]
     outputs = [array for run in runs for array in run]
     if has_non_finite(outputs):

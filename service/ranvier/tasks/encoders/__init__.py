@@ -1,0 +1,1 @@
+"""The tasks of Hugging Face encoders. Each takes its settings from the model's own folder."""
