@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+import ranvier
 from ranvier_training.fit import Run
 from ranvier_training.recipes import iris_perceptron
 from support import datasets
@@ -24,6 +25,12 @@ def test_its_repository_is_served_and_routed_as_it_was():
         assert (reply["version"], [result["label"] for result in reply["results"]]) == ("1", ["slim", "slim"])
         assert [result["confidence"] for result in reply["results"]] == pytest.approx([0.963527, 0.55222], abs=1e-5)
         until(lambda: server.metric("ranvier_comparisons_total", version="2") == 1)
+
+
+def test_its_translator_still_translates():
+    (result,) = ranvier.load(RELEASED / "translator").predict(["Lima Bob hates. Rome Ann adores."], attention=True)
+    assert (result["text"], result["confidence"]) == ("Bob hates Lima. Ann adores Rome.", None)
+    assert "".join(result["attention"][0]["target"]).strip() == "Bob hates Lima."
 
 
 def test_training_goes_on_from_its_weights(tmp_path):

@@ -20,7 +20,7 @@ class PhotoTransform:
         edge = None if is_square else size if isinstance(size, int) else (size or {}).get("shortest_edge")
         if edge and config.get("crop_pct"):
             size, crop, edge = edge, edge, int(edge / config["crop_pct"]) if edge < CROPPED_BELOW else None
-        self._edge: int | None = edge
+        self._edge: int = edge or 0
         self._size, self._crop = None if edge else _width_and_height(size), crop and _width_and_height(crop)
         if not (self._size or self._crop):
             raise SetupError("preprocessor_config.json gives the pictures no fixed size")

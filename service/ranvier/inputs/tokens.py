@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tokenizers import BertWordPieceTokenizer, Encoding, Tokenizer
 
@@ -30,7 +30,7 @@ class Tokens:
             raise SetupError(f"cannot read the tokenizer: {error}") from None
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._frames = [_frame_of(self._tokenizer.encode(*["a"] * count)) for count in (1, 2)]
+        self._frames = [_frame_of(self._tokenizer.encode("a", second)) for second in (None, "a")]
 
     def encode(self, text: str | list[str]) -> Encoding:
         """Of a text or a list of words, unframed."""
@@ -49,6 +49,11 @@ class Tokens:
             ids += [mark] if text is None else texts[text]
             types += [kind] * (len(ids) - len(types))
         return Framed(ids, types, start)
+
+
+def words_of_tokens(encoding: Encoding) -> list[int]:
+    """Only the marks of a frame belong to no word."""
+    return cast(list[int], encoding.word_ids)
 
 
 def _frame_of(example: Encoding) -> list[tuple[int | None, int, int]]:

@@ -24,8 +24,8 @@ class Writer:
     network: PretrainedOptions
     licence: str = field(repr=False)
     texts: int
-    section: str = field(default="reviews", repr=False)  # of prompts.txt
-    subwords: int = field(default=96, repr=False)  # of each text, with its opening; a small model strays after that
+    section: str = "reviews"  # of prompts.txt
+    subwords: int = 96  # of each text, with its opening; a small model strays after that
 
     @property
     def source(self) -> DataSource:
@@ -34,7 +34,7 @@ class Writer:
 
     def write(self, run: Run) -> list[str]:
         """Each text is cut off in its last sentence."""
-        checkpoint = run.checkpoint(self) if self.section == "reviews" else run.checkpoint(self, self.section)
+        checkpoint = run.checkpoint(self)
         if not checkpoint.exists():
             save("\0".join(self._written(run)), checkpoint)
         return str(torch.load(checkpoint, weights_only=True)).split("\0")

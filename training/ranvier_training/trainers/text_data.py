@@ -38,7 +38,7 @@ def load_texts(run: Run) -> TextData:
 
 
 def _sentiments() -> tuple[list[labelled.Labelled], list[labelled.Labelled]]:
-    """In lower case, with what a teacher most needs first. An encyclopedia's sentences stand for plain statements of fact."""
+    """In lower case, with what a teacher most needs first. An encyclopedia's sentences stand for facts."""
     chance = random.Random(0)
     phrases = sst.labelled(sst.training_phrases().items())
     phrases = [each for each in phrases if each.label != "neutral" or chance.random() < NEUTRAL_PHRASES]

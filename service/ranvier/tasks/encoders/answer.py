@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from ranvier.errors import BadInput, TooLarge
-from ranvier.inputs.tokens import Framed
+from ranvier.inputs.tokens import Framed, words_of_tokens
 from ranvier.inputs.words import Span
 from ranvier.runtime.signature import Array
 from ranvier.tasks import tag_results
@@ -59,7 +59,7 @@ class Answer(EncoderTask[Passage]):
             windows(len(ids), self.longest - self.tokens.marks(2) - len(question)),
         )
         framed = [(part, self.tokens.framed(question, ids[part])) for part in parts]
-        return Passage(given, [spans[word] for word in encoding.word_ids], framed)
+        return Passage(given, [spans[word] for word in words_of_tokens(encoding)], framed)
 
     def plan(self, items: list[Passage], options: AnswerOptions) -> Plan:
         batches = self.batches([framed for item in items for _, framed in item.windows])

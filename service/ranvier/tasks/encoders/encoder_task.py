@@ -9,14 +9,14 @@ import numpy as np
 from tokenizers import Encoding
 
 from ranvier.errors import RanvierError, SetupError, TooLarge, attempt
-from ranvier.inputs.tokens import Framed, Tokens
+from ranvier.inputs.tokens import Framed, Tokens, words_of_tokens
 from ranvier.inputs.words import Span
 from ranvier.runtime.model import Model
 from ranvier.runtime.model_card import ModelCard
 from ranvier.runtime.padding import IDS, MASK, MOST_POSITIONS, TYPES, by_length
 from ranvier.runtime.session import CUDA
 from ranvier.runtime.signature import DTYPES, Array
-from ranvier.tasks.schemas import Options
+from ranvier.tasks.schemas import InputField, Options
 from ranvier.tasks.text_task import TEXTS, Batches, TextTask
 
 USUAL_LONGEST = 512  # tokens, where the folder does not say
@@ -36,7 +36,7 @@ class EncoderTask[Item](TextTask[Item]):
     default_model = ""
     is_encoder = True
     input_count = None
-    fields = (TEXTS,)
+    fields: ClassVar[Sequence[InputField]] = (TEXTS,)
     example_request = {"texts": ["The cat sat on the mat."]}
 
     @classmethod
@@ -113,8 +113,8 @@ def windows(length: int, size: int) -> Iterator[slice]:
 def word_spans(text: str, encoding: Encoding) -> dict[int, Span]:
     """By the word's number. Some tokenizers count the space before a word as part of it."""
     spans: dict[int, Span] = {}
-    for word, (start, end) in zip(encoding.word_ids, encoding.offsets, strict=True):
-        spans[word] = spans.get(word, (start,))[0], end
+    for word, (start, end) in zip(words_of_tokens(encoding), encoding.offsets, strict=True):
+        spans[word] = spans.get(word, (start, end))[0], end
     return {word: (end - len(text[start:end].lstrip()), end) for word, (start, end) in spans.items()}
 
 

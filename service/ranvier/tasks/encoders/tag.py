@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranvier.inputs.tokens import Framed
+from ranvier.inputs.tokens import Framed, words_of_tokens
 from ranvier.inputs.words import Span
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Plan, Result
@@ -34,7 +34,7 @@ class TagWithEncoder(TagResults[Tokenised], EncoderTask[Tokenised]):
 
     def encode(self, given: str | list[str], options: Options) -> Tokenised:
         encoding, text = self.tokens.encode(given), given if isinstance(given, str) else " ".join(given)
-        ids, words = encoding.ids, encoding.word_ids
+        ids, words = encoding.ids, words_of_tokens(encoding)
         firsts = [place for place, word in enumerate(words) if not place or word != words[place - 1]]
         if isinstance(given, str):
             spans = list(word_spans(text, encoding).values())
