@@ -146,6 +146,7 @@ def test_the_alignment_has_a_row_for_each_subword_written(bundled, model):
     [
         ({"texts": ["Oui."], "beam": 0}, 400, "beam"),
         ({"texts": ["Oui."], "beam": 17}, 400, "16"),
+        ({"texts": [5]}, 400, "must be a string"),
         ({"tokens": [["Oui"]]}, 400, "'texts'"),
         ({"texts": ["Oui. " * 20_001]}, 413, "100,000"),
     ],

@@ -19,7 +19,7 @@ from ranvier.runtime.feeder import PartFeeder
 from ranvier.runtime.merging import Outcome, in_parts, join_parts, run_merged
 from ranvier.runtime.model import Model
 from ranvier.runtime.padding import MASK, MOST_POSITIONS, can_pad, neighbours
-from ranvier.runtime.session import CUDA, stop_switch
+from ranvier.runtime.session import stop_switch
 from ranvier.runtime.signature import Array, Demand, Tensors
 from ranvier.runtime.turn import Turn
 
@@ -198,7 +198,7 @@ class Batcher:
     def _of_like_lengths(self, queue: deque[Job]) -> list[Job]:
         """The job that has waited longest always goes, so a long text is never starved."""
         oldest = [queue.popleft() for _ in range(min(len(queue), MOST_COMPARED))]
-        most_positions = MOST_POSITIONS[self._model.session.provider == CUDA]
+        most_positions = MOST_POSITIONS[self._model.session.provider]
         chosen = neighbours([job.tensors[MASK].shape for job in oldest], self._limits.rows, most_positions)
         queue.extendleft(oldest[index] for index in reversed(range(len(oldest))) if index not in chosen)
         return [oldest[index] for index in chosen]

@@ -7,12 +7,12 @@ import numpy as np
 
 from ranvier.errors import RanvierError
 from ranvier.runtime.probes import agree
-from ranvier.runtime.session import Session
+from ranvier.runtime.session import CPU, CUDA, Session
 from ranvier.runtime.signature import ANY_SIZE, DTYPES, Signature, Tensors
 
 IDS, MASK, TYPES = "input_ids", "attention_mask", "token_type_ids"
 RUN_POSITIONS = 8  # a run of its own costs about as much as this much padding
-MOST_POSITIONS = {False: 384, True: 16_384}  # in one run, by whether it is on a GPU; on a CPU, more leave the cache
+MOST_POSITIONS = {CPU: 384, CUDA: 16_384}  # in one run; on a CPU, more leave the cache
 _TRIALS = ((3, 7, 13), (9, 37))  # lengths that are run together
 
 

@@ -83,8 +83,9 @@ class Task[Item](ABC):
 
     @classmethod
     def from_python(cls, given: Any) -> Any:
-        """An input of `Predictor.predict`, in the form that the route's JSON gives."""
-        return cls.fields[0].from_python(given.item() if isinstance(given, np.generic) else given)
+        """An input of `Predictor.predict`, in the form that the route's JSON gives. A second field takes lists."""
+        field = cls.fields[-1 if isinstance(given, list | tuple) else 0]
+        return field.from_python(given.item() if isinstance(given, np.generic) else given)
 
     @classmethod
     def from_argument(cls, given: Any) -> Any:

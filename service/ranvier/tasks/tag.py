@@ -5,8 +5,6 @@ from itertools import islice
 
 import numpy as np
 
-from ranvier.errors import TooLarge
-from ranvier.inputs.features import ORGANISATIONS
 from ranvier.runtime.signature import Array
 from ranvier.tasks.base import Plan, Result
 from ranvier.tasks.entities import EntityScheme, begun_after_gaps
@@ -26,11 +24,10 @@ class Tag(TagResults[Text], WordTask):
         super().load()
         self.use_labels(self.labels)
         self._entities = EntityScheme(self.labels) if self.has_entities else None
-        self._marks_lines = ORGANISATIONS in self.manifest.sha256
 
     def plan(self, items: list[Text], options: AttentionOptions) -> Plan:
         skips_emoji = self.manifest.emoji_tag is not None
-        readings = [reading_of(text, skips_emoji=skips_emoji, marks_lines=self._marks_lines) for text in items]
+        readings = [reading_of(text, skips_emoji=skips_emoji, marks_lines=self.has_marks) for text in items]
         sequences = [words[window.read] for words, _, windows in readings for window in windows]
         wanted, batches = self.wanted(sequences, options), self.batches(sequences)
 
@@ -53,8 +50,7 @@ class Tag(TagResults[Text], WordTask):
         """An emoji, which the network never saw, attends to itself."""
         size = places[-1] - places[0] + 1
         if size > len(places):
-            if size**2 > self.settings.max_json_numbers:
-                raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
+            self.check_attention(size**2)
             seen, table = np.subtract(places, places[0]), np.eye(size, dtype=weights.dtype)
             table[np.ix_(seen, seen)] = weights[: len(places), : len(places)]
             weights = table

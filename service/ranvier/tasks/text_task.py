@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Sized
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from tokenizers import Tokenizer
 
@@ -30,6 +30,7 @@ class TextTask[Item](Task[Item]):
     media_type = "text/plain"
     suffixes = (*TEXT_SUFFIXES, *TABLE_SUFFIXES)
     table_cells = 1000
+    seconds_a_character: ClassVar[float] = 1.5e-6  # to read
 
     @classmethod
     def from_file(cls, content: bytes, charset: str | None, settings: Settings) -> list[str]:
@@ -51,7 +52,7 @@ class TextTask[Item](Task[Item]):
 
     @classmethod
     def cost(cls, given: Any) -> float:
-        return 1e-5 + 1.5e-6 * _characters(given)
+        return 1e-5 + cls.seconds_a_character * _characters(given)
 
     def input_features(self, inputs: Sequence[Any]) -> Features:
         return of_texts("text", [given if isinstance(given, str) else " ".join(given) for given in inputs])
@@ -63,6 +64,10 @@ class TextTask[Item](Task[Item]):
         total, limit = sum(map(_characters, inputs)), self.most_characters()
         if total > limit:
             raise TooLarge(f"the request has {total:,} characters of text; the limit is {limit:,}")
+
+    def check_attention(self, numbers: int) -> None:
+        if numbers > self.settings.max_json_numbers:
+            raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
 
     def tokenizer(self) -> Tokenizer:
         try:

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta, Struct
 
-from ranvier.errors import BadInput, TooLarge
+from ranvier.errors import BadInput
 from ranvier.inputs.french.confidence import confidence, evidence, has_no_french, is_readable
 from ranvier.inputs.french.names import LEXICON, Lexicon
 from ranvier.inputs.french.placeholders import PLACEHOLDER, is_faithful
@@ -24,7 +24,6 @@ LENGTH_STEP = 8  # lengths are rounded up, so that sentences of different reques
 SUBWORDS_PER_RUN = 1024  # padded, and counted once for each hypothesis
 LEAST_CONFIDENCE = 0.15  # below it, a translation is more likely to mislead than to help
 SECONDS_A_SUBWORD, SECONDS_AN_ALIGNED_SUBWORD = 8e-6, 2.2e-5  # to write
-SECONDS_A_CHARACTER = 5e-6  # to read
 
 
 class BeamOptions(AttentionOptions, frozen=True, kw_only=True):
@@ -69,15 +68,12 @@ class Translate(TextTask[Text]):
     example_request = {"texts": ["Le chat dort sur la chaise."]}
     columns = ("text", "confidence")
     table_columns = ("translation", "confidence")
+    seconds_a_character = 6.5e-6
 
     def load(self) -> None:
         self._tokenizer = self.tokenizer()
         has_placeholders = self.manifest.preparation == "placeholders"
         self._lexicon = Lexicon(self.text_of(LEXICON).split("\n")) if has_placeholders else None
-
-    @classmethod
-    def cost(cls, given: str) -> float:
-        return super().cost(given) + SECONDS_A_CHARACTER * len(given)
 
     def cells_of(self, result: Result) -> Sequence[object]:
         return [result["text"], result["confidence"]]
@@ -105,8 +101,8 @@ class Translate(TextTask[Text]):
 
     def plan(self, items: list[Text], options: BeamOptions) -> Plan:
         sequences = [ids for text in items for ids in text.subwords]
-        if options.attention and sum(2 * len(ids) ** 2 for ids in sequences) > self.settings.max_json_numbers:
-            raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
+        if options.attention:
+            self.check_attention(sum(2 * len(ids) ** 2 for ids in sequences))
 
         def stack(chosen: list[list[int]], length: int) -> Tensors:
             return {"source": padded(chosen, length), "beam": np.zeros((len(chosen), options.beam), np.int32)}

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 from msgspec import Struct
 
-from ranvier.errors import BadInput, TooLarge
+from ranvier.errors import BadInput
 from ranvier.inputs.features import ORGANISATIONS, WordFeatures, pad
 from ranvier.inputs.terms import TermCounts
 from ranvier.inputs.words import Span, split_words
@@ -44,12 +44,9 @@ class WordTask(TextTask[Text]):
     options = AttentionOptions
     example_request = {"texts": ["I saw a saw"]}
 
-    @classmethod
-    def from_python(cls, given: Any) -> Any:
-        return (TOKENS if isinstance(given, list | tuple) else TEXTS).from_python(given)
-
     def load(self) -> None:
         self.labels = self.check_labels()
+        self.has_marks = ORGANISATIONS in self.manifest.sha256
         self._describe = self._describer()
 
     def example(self) -> str:
@@ -73,16 +70,14 @@ class WordTask(TextTask[Text]):
         """The outputs to ask for."""
         if not (options.attention and "attention" in self.outputs):
             return self.outputs[:1]
-        if sum(len(words) ** 2 for words in sequences) > self.settings.max_json_numbers:
-            raise TooLarge(f"the attention weights would be over {self.settings.max_json_numbers:,} numbers")
+        self.check_attention(sum(len(words) ** 2 for words in sequences))
         return self.outputs[0], "attention"
 
     def _describer(self) -> Callable[[Sequence[str]], Array]:
         if self.manifest.preparation == "term-counts":
             return TermCounts(self.text_of("terms.txt").split("\n"))
-        has_marks = ORGANISATIONS in self.manifest.sha256
-        checksum = "" if has_marks else self.manifest.sha256.get("tokenizer.json", "")
-        organisations = self.text_of(ORGANISATIONS).split("\n") if has_marks else []
+        checksum = "" if self.has_marks else self.manifest.sha256.get("tokenizer.json", "")
+        organisations = self.text_of(ORGANISATIONS).split("\n") if self.has_marks else []
         features = _by_checksum.get(checksum) or WordFeatures(self.tokenizer(), organisations)
         if checksum:
             _by_checksum[checksum] = features

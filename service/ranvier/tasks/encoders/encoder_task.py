@@ -14,7 +14,6 @@ from ranvier.inputs.words import Span
 from ranvier.runtime.model import Model
 from ranvier.runtime.model_card import ModelCard
 from ranvier.runtime.padding import IDS, MASK, MOST_POSITIONS, TYPES, by_length
-from ranvier.runtime.session import CUDA
 from ranvier.runtime.signature import DTYPES, Array
 from ranvier.tasks.schemas import InputField, Options
 from ranvier.tasks.text_task import TEXTS, Batches, TextTask
@@ -30,7 +29,7 @@ def card_of(model: Model) -> ModelCard:
 
 
 class EncoderTask[Item](TextTask[Item]):
-    """What an input becomes depends on the options, so `read` only checks it."""
+    """What an input becomes depends on the options, so `encode` takes the place of `read`."""
 
     head: ClassVar[str]  # how the name of a suitable architecture ends
     default_model = ""
@@ -42,10 +41,6 @@ class EncoderTask[Item](TextTask[Item]):
     @classmethod
     def suits(cls, model: Model) -> bool:
         return bool(model.card and model.card.is_for(cls.head) and IDS in model.signature.inputs)
-
-    @classmethod
-    def from_python(cls, given: Any) -> Any:
-        return cls.fields[-1 if isinstance(given, list | tuple) else 0].from_python(given)
 
     def load(self) -> None:
         card = self.card = card_of(self.model)
@@ -89,7 +84,7 @@ class EncoderTask[Item](TextTask[Item]):
 
     def batches(self, sequences: Sequence[Framed]) -> Batches:
         lengths, specs = [len(each.ids) for each in sequences], self.model.signature.inputs
-        most = self.room(MOST_POSITIONS[self.model.session.provider == CUDA])
+        most = self.room(MOST_POSITIONS[self.model.session.provider])
         batches = Batches([], [(0, 0)] * len(sequences))
         for run in by_length(lengths, most, may_pad=bool(self.model.findings.padding)):
             arrays = np.zeros((3, len(run), lengths[run[-1]]), DTYPES[specs[IDS].datatype])
