@@ -22,13 +22,8 @@ def begin(network: Translator, source: Tensor, beam: Tensor) -> tuple[Tensors, T
     subwords = torch.full_like(sentence[:, None], START)
     alignment = torch.zeros_like(source[sentence][:, None, :], dtype=torch.float32)
     placeholders = network.is_placeholder[source].long().sum(dim=1, keepdim=True)
-    return [only_first, longest, placeholders, *memory], [
-        subwords,
-        alignment,
-        only_first,
-        torch.zeros_like(is_first),
-        *state,
-    ]
+    fixed = [only_first, longest, placeholders, *memory]
+    return fixed, [subwords, alignment, only_first, torch.zeros_like(is_first), *state]
 
 
 def advance(network: Translator, fixed: Tensors, changing: Tensors) -> tuple[Tensor, Tensors]:

@@ -5,7 +5,7 @@ It knows two sides only, so it is first fine-tuned to know what is neutral, and 
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import torch
@@ -58,14 +58,15 @@ class Critic:
 
     def examples(self, data: TextData, run: Run) -> list[Example]:
         """The treebank's phrases, with its five ratings as probabilities, and then all that the teacher judged."""
+        run = replace(run, start_from=None)  # the teacher's checkpoints serve every student
         features = WordFeatures(self.network.tokenizer())
-        teacher = self.fine_tuned(data, features, run)
+        teacher = self._fine_tuned(data, features, run)
         rated = sst.training_phrases()
         phrases = list(map(words_of, rated))
         examples = list(map(Example, phrases, torch.tensor(CHANCES)[list(rated.values()), None], strict=True))
 
         def judged(name: object, texts: Iterator[list[str]]) -> list[Example]:
-            checkpoint = Run(run.checkpoints, run.seed).checkpoint(self.network, self.writer, name)
+            checkpoint = run.checkpoint(self.network, self.writer, name)
             if not checkpoint.exists():
                 save(_judge(teacher, features, _distinct(texts), run), checkpoint)
             lines, probabilities = torch.load(checkpoint, weights_only=True)
@@ -79,8 +80,7 @@ class Critic:
             examples += judged(number, reworded)
         return examples
 
-    def fine_tuned(self, data: TextData, features: WordFeatures, run: Run) -> nn.Module:
-        run = Run(run.checkpoints, run.seed, run.device, is_quiet=run.is_quiet)  # whichever student it is for
+    def _fine_tuned(self, data: TextData, features: WordFeatures, run: Run) -> nn.Module:
         torch.manual_seed(run.seed)
         teacher = MeanOverWords(self.network.build(features.id_count, len(data.labels))).to(run.device)
         examples, validation = data.train[:FINE_TUNING_TEXTS], in_batches(data.held_out, features, 800, step=8)
@@ -90,11 +90,7 @@ class Critic:
 
     def _reviews(self, run: Run) -> Iterator[list[str]]:
         chance = random.Random(0)
-        written = (
-            words
-            for text in self.writer.write(Run(run.checkpoints, run.seed, run.device))
-            for words in sentences_of(text)[:-1]
-        )
+        written = (words for text in self.writer.write(run) for words in sentences_of(text)[:-1])
         everyday = (words_of(text) for text, *_ in opinions.everyday(sst.LABELS, each=10_000))
         for words in (*written, *everyday):
             yield words

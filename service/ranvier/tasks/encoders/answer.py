@@ -54,10 +54,8 @@ class Answer(EncoderTask[Passage]):
             raise BadInput("the text has no words" if question else "the request has no 'question'")
         if len(question) > self.longest // 2:
             raise TooLarge(f"the question has {len(question):,} tokens; the model's limit is {self.longest // 2:,}")
-        spans, parts = (
-            word_spans(given, encoding),
-            windows(len(ids), self.longest - self.tokens.marks(2) - len(question)),
-        )
+        spans = word_spans(given, encoding)
+        parts = windows(len(ids), self.longest - self.tokens.marks(2) - len(question))
         framed = [(part, self.tokens.framed(question, ids[part])) for part in parts]
         return Passage(given, [spans[word] for word in words_of_tokens(encoding)], framed)
 

@@ -1,5 +1,6 @@
 """Names what a picture shows."""
 
+import math
 from collections.abc import Sequence
 from itertools import batched
 from typing import Annotated, Any
@@ -50,8 +51,8 @@ class ClassifyImages(ImageTask[Array]):
 
     def load(self) -> None:
         self._card = card_of(self.model)
-        self._labels, self._transform = self._card.labels, PhotoTransform(self._card.read("preprocessor_config.json"))
-        self._picture_bytes = self.read(self.example()).nbytes
+        self._transform = PhotoTransform(self._card.read("preprocessor_config.json"))
+        self._labels, self._picture_bytes = self._card.labels, math.prod(self._transform.shape) * np.float32().nbytes
 
     def read(self, given: ImageFile | Array) -> Array:
         if isinstance(given, ImageFile):
