@@ -13,6 +13,7 @@ from torch.testing import assert_close
 from ranvier.errors import SetupError
 from ranvier_training.descent import OPTIMISERS, GradientDescent
 from ranvier_training.fit import Run, Schedule, fit
+from ranvier_training.networks import bert
 from ranvier_training.networks.attention import Attention, MultiHeadAttention, hide_future, hide_padding
 from ranvier_training.networks.backpropagation import gradients
 from ranvier_training.networks.beam_search import search
@@ -225,3 +226,56 @@ def test_a_beam_of_one_is_greedy_and_a_sentence_s_search_ignores_its_neighbours(
     assert network(torch.stack([padded_source, found])[None])[0].argmax(dim=1).tolist() == found.tolist()
     (alone,), together = search(network, sources[1:, :2], 3)[0], search(network, sources, 3)[0][1]
     assert together[together != 0].tolist() == alone[alone != 0].tolist()
+
+
+def test_bert_hides_its_share_of_the_words_and_no_others():
+    torch.manual_seed(0)
+    features, may_hide = torch.randint(2, 1000, (100, 100, 3)), torch.arange(100).expand(100, -1) > 0
+    shown, is_chosen = bert.hide_words(features, may_hide, torch.ones(3, dtype=torch.long))
+    is_masked, is_changed = (shown == 1).all(dim=2), (shown != features).any(dim=2)
+    assert not is_chosen[:, 0].any()
+    assert not (is_changed & ~is_chosen).any()
+    shares = [is_chosen.sum() / 9900, is_masked.sum() / is_chosen.sum(), is_changed.sum() / is_chosen.sum()]
+    assert shares == pytest.approx([0.15, 0.8, 0.9], abs=0.03)
+
+
+def toy_bert(loss_of, draw):
+    torch.manual_seed(0)
+    options = TransformerOptions(embedding=32, width=32, heads=4, depth=2, feed_forward=32, embedding_dropout=0)
+    network = bert.Bert(options, ids=10, vocabulary=10)
+    optimiser = torch.optim.Adam(network.parameters(), 5e-3)
+    for _ in range(200):
+        optimiser.zero_grad()
+        loss_of(network, *draw()).backward()
+        optimiser.step()
+    return network, *draw()
+
+
+def as_pairs(words, first_length):
+    return torch.stack([(torch.arange(words.size(1)) >= first_length).expand_as(words), words], dim=2)
+
+
+def test_bert_learns_a_hidden_word_and_whether_two_texts_belong_together():
+    def draw():
+        """Each text is one word again and again, and 2 is the mask."""
+        first, follows = torch.randint(3, 5, (64,)), torch.randint(2, (64,))
+        second, start = torch.where(follows == 1, first, 7 - first), torch.ones_like(first)
+        words = torch.stack([start, first, start + 1, second, second], dim=1)
+        return as_pairs(words, 3), torch.stack([follows, -start, first, -start, -start], dim=1)
+
+    network, pairs, targets = toy_bert(lambda network, x, y: network.pretraining_loss(network(x), y), draw)
+    states = network(pairs)
+    assert torch.equal(network.follows(states[:, 0]).argmax(dim=1), targets[:, 0])
+    assert torch.equal(network.body.classify(states[:, 2]).argmax(dim=1), targets[:, 2])
+
+
+def test_berts_span_head_learns_to_point_at_what_is_asked():
+    def draw():
+        """The answer is the asked word and the one after it."""
+        asked, place = torch.randint(3, 5, (64,)), torch.randint(2, 7, (64,))
+        words = (7 - asked)[:, None].repeat(1, 8)
+        words[:, 0], words[:, 1], words[torch.arange(64), place] = 1, asked, asked
+        return as_pairs(words, 2), torch.stack([place, place + 1], dim=1)
+
+    network, pairs, spans = toy_bert(lambda network, x, y: bert.span_loss(network.span_scores(x), y), draw)
+    assert torch.equal(bert.best_span(network.span_scores(pairs)), spans)

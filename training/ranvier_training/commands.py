@@ -112,7 +112,9 @@ def evaluate(
 
 
 def study(
-    name: Annotated[str, Argument(help="xor, iris, training, gradients, saw, length, data-size or word-vectors.")],
+    name: Annotated[
+        str, Argument(help="xor, iris, training, gradients, saw, length, data-size, word-vectors or pretraining.")
+    ],
     page: Annotated[Path, Option(help="The Markdown page to write into.")] = Path("reports/studies.md"),
     is_quick: Annotated[bool, Option("--quick", help="On scraps of data: it shows only that the study runs.")] = False,
     jobs: Annotated[int | None, Option(min=1, help="Trials at once. [default: one for each core]")] = None,

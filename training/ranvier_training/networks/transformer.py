@@ -73,8 +73,16 @@ class TransformerTagger(nn.Module):
 
     def scores_and_attention(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Scores (batch, words, tags), and the last layer's weights averaged over heads (batch, words, words)."""
-        x = self.positions(self.widen(self.dropout(self.embed(features))))  # (batch, words, width)
-        padding = hide_padding(is_word(features))
+        x, weights = self.encode(self.vectors(features), is_word(features))
+        return self.classify(x), weights.mean(dim=1)
+
+    def vectors(self, features: Tensor) -> Tensor:
+        """(batch, words, width)"""
+        x: Tensor = self.positions(self.widen(self.dropout(self.embed(features))))
+        return x
+
+    def encode(self, x: Tensor, is_word: Tensor) -> tuple[Tensor, Tensor]:
+        padding = hide_padding(is_word)
         for layer in self.layers:
             x, weights = layer(x, padding)
-        return self.classify(x), weights.mean(dim=1)
+        return x, weights
