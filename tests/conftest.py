@@ -1,9 +1,13 @@
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
 
 from loadtest.processes import free_port
 from support import graphs
 from support.outside import IS_ALL_REQUIRED
+from support.pages import PHONE, enter_key
 from support.servers import LAUNCHERS, Server, assert_no_fault
 
 settings.register_profile(
@@ -58,3 +62,26 @@ def need():
             (pytest.fail if IS_ALL_REQUIRED else pytest.skip)(f"needs {what}")
 
     return check
+
+
+@pytest.fixture
+def visit(need):
+    """Opens a page on a phone's screen. It must fit there, ask nothing of any other address, and raise no error."""
+    need(program := shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    faults = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program).new_page(viewport=PHONE, has_touch=True)
+        page.on("pageerror", faults.append)
+
+        def open_page(server, path="/", key=None):
+            own = (server.url, "data:", "blob:")
+            page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+            page.goto(server.url + path)
+            if key:
+                enter_key(page, key)
+            return page
+
+        expect.set_options(timeout=20_000)
+        yield open_page
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert faults == []

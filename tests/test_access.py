@@ -12,6 +12,7 @@ from tritonclient.utils import InferenceServerException
 
 from loadtest.processes import Process, as_environment, free_port, ranvier_command
 from ranvier.settings import bundled_models
+from ranvier.tasks import TASKS
 from support.pictures import digit, saved
 from support.servers import ADMIN, Server, assert_refused, tensor, until
 
@@ -46,6 +47,7 @@ def test_every_route_but_health_and_the_pages_needs_a_key(guarded):
     routes = [
         (method, path.format(name="double", version=1)) for path, methods in documented.items() for method in methods
     ]
+    routes += [("post", path) for path in ("/v1/embeddings", *(task.path for task in TASKS))]
     routes += [("post", "/classify"), ("post", "/tag"), ("get", "/schema.json"), ("get", "/"), ("get", "/docs")]
     open_paths = {path for method, path in routes if guarded.client.request(method, path).status_code != 401}
     assert open_paths == {"/livez", "/readyz", "/v2/health/live", "/v2/health/ready", "/", "/docs"}

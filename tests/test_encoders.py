@@ -15,12 +15,14 @@ import torch
 import transformers
 from onnxruntime.quantization import quantize_dynamic
 from PIL import Image
+from playwright.sync_api import expect
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 import ranvier
 from ranvier.errors import SetupError, TooLarge
 from ranvier_training.commands import pull
 from support import encoders
+from support.pages import assert_every_example_runs, choose, panel
 from support.servers import Server, assert_no_fault, assert_refused, tensor
 from support.servers import ranvier as command
 
@@ -289,3 +291,14 @@ def test_a_model_with_a_graph_of_its_own_is_recorded_with_its_revision_and_licen
     (origin,) = model.model.manifest.data
     assert (origin.licence, len(origin.credit.split()[-1])) == ("apache-2.0", 40)
     assert len(model.predict(["cat"])[0]["vector"]) == 384
+
+
+def test_each_task_has_a_panel_and_examples_that_run(visit, server):
+    page = visit(server, key="secret")
+    choose(panel(page, "Classify a picture"), (Path(__file__).parents[1] / "docs/seven.png").read_bytes())
+    for heading in ("Classify a picture", "Classify text", "Answer a question"):
+        expect(panel(page, heading).locator(".answer").first).to_be_visible()
+    expect(panel(page, "Tag text").locator("h3").first).to_contain_text("version 1")
+    expect(panel(page, "Rank texts").locator(".result td").last).to_have_text("Oslo is in Norway.")
+    expect(panel(page, "Compare texts").locator(".result td").first).to_have_text("1.000")
+    assert "POST /v1/embeddings" in assert_every_example_runs(visit(server, "/docs", key="secret"))

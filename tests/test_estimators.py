@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import xgboost
 from onnxmltools.convert.common.data_types import FloatTensorType
+from playwright.sync_api import expect
 from skl2onnx import to_onnx
 from skl2onnx.common import data_types
 from sklearn import cluster, datasets, ensemble, linear_model, neighbors, neural_network, preprocessing, svm
@@ -23,6 +24,7 @@ from sklearn.pipeline import make_pipeline
 
 import ranvier
 from ranvier.errors import SetupError
+from support.pages import panel, pasted_calls
 from support.servers import Server, assert_no_fault, assert_refused
 from support.servers import ranvier as command
 
@@ -245,6 +247,29 @@ def test_the_openapi_document_describes_the_columns(server):
     assert {"$ref": "#/components/schemas/Row.churn"} in schemas["ClassifyRowsRequest"]["properties"]["rows"]["items"][
         "anyOf"
     ]
+
+
+def test_every_export_s_example_is_answered(server):
+    examples = server.get("/v1/examples").json()["examples"]
+    replies = {x["model"]: server.post(x["path"], json=x["body"] | {"model": x["model"]}) for x in examples}
+    assert {name for name, reply in replies.items() if reply.status_code == 200 and "error" not in reply.text} == {
+        *(CLASSIFIERS | WITHOUT_PROBABILITIES | REGRESSORS),
+        "probabilities-first",
+    }
+
+
+def test_the_playground_has_a_field_for_each_column(visit, server, tmp_path):
+    section = panel(page := visit(server), "Classify a row: churn")
+    for name, typed in {"age": "70", "monthly_income": "", "plan": "pro"}.items():
+        section.get_by_label(name).fill(typed)
+    section.get_by_label("member").uncheck()
+    row = {"age": 70, "monthly_income": None, "plan": "pro", "member": False}
+    (expected,) = results(server, CLASSIFY, "churn", [row])
+    expect(section.locator(".result p").first).to_have_text(f"yes confidence {expected['confidence']:.1%}")
+    assert pasted_calls(section, tmp_path)["results"] == [expected]
+    section.get_by_label("monthly_income").fill("2,5")
+    expect(section.get_by_role("alert")).to_have_text("column 'monthly_income' is '2,5'; expected a number")
+    expect(panel(page, "Estimate a number: two-values").locator(".answer")).to_contain_text(", ")
 
 
 def test_python_takes_frames_records_and_files(folder, tmp_path):

@@ -1,5 +1,6 @@
 """`manifest.json`: what a model is for and where it came from. Training writes it and serving reads it."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,6 +10,9 @@ from ranvier.errors import SetupError, describe
 from ranvier.files import read_text
 
 BINS = 20  # of every histogram, so that workers can add their counts; most features use about half
+
+
+_SHARE = re.compile("accuracy|calibration|confidence|F1|recall|right|share|variety")
 
 
 class Record(BaseModel):
@@ -26,6 +30,13 @@ class Score(Record):
     data: str
     value: float
     command: str
+
+    def __str__(self) -> str:
+        """As it is usually quoted. Shares and BLEU are stored from 0 to 1."""
+        if self.metric == "BLEU":
+            return f"BLEU {100 * self.value:.1f}"
+        form = ".2%" if _SHARE.search(self.metric) else ".3f" if abs(self.value) >= 0.1 else ".4f"
+        return f"{self.metric} {self.value:{form}}"
 
 
 class Sample(Record):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from ranvier.manifest import Manifest, Score, read_record
+from ranvier.manifest import Manifest, read_record
 from ranvier.settings import bundled_models
 
 
@@ -25,16 +25,7 @@ def _models(models: list[tuple[Path, Manifest]]) -> Iterator[str]:
 def _scores(models: list[tuple[Path, Manifest]]) -> Iterator[str]:
     for folder, manifest in models:
         for data, scores in groupby(manifest.scores, key=lambda score: score.data):
-            yield f"| `{folder.parent.name}` | {data} | {'; '.join(map(_figure, scores))} |"
-
-
-def _figure(score: Score) -> str:
-    forms = {
-        "mean squared error": f"{score.value:.4f}",
-        "rank correlation": f"{score.value:.3f}",
-        "BLEU": f"{100 * score.value:.1f}",
-    }
-    return f"{score.metric} {forms.get(score.metric, f'{score.value:.2%}')}"
+            yield f"| `{folder.parent.name}` | {data} | {'; '.join(map(str, scores))} |"
 
 
 def _data(models: list[tuple[Path, Manifest]]) -> Iterator[str]:

@@ -1,25 +1,23 @@
 """`ranvier inspect`."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
-
-import numpy as np
 
 from ranvier.encoding.json_documents import encode
 from ranvier.errors import RanvierError, SetupError
 from ranvier.predictor import load_all, locate
 from ranvier.runtime.model import Model
 from ranvier.runtime.probes import Probe, seconds_per_run
-from ranvier.runtime.signature import ANY_SIZE, DATATYPES, kind_of
+from ranvier.runtime.signature import ANY_SIZE
 from ranvier.settings import load_settings
 from ranvier.system import keep_scratch_memory
 from ranvier.tasks.base import Task
 from ranvier.tasks.rows.row_task import RowTask
 
 BATCH_SIZES = (1, 8, 64)
-LONGEST_LISTED = 64  # values in the curl; more are written by a command
 
 
 def inspect_models(path: str) -> None:
@@ -67,13 +65,12 @@ def _speeds(model: Model, probe: Probe) -> Iterator[str]:
 def _curl(model: Model, probe: Probe) -> str:
     """A long input is left to the shell to spell out."""
     entries = []
-    for name, array in probe.inputs(1).items():
-        entry = encode({"name": name, "datatype": DATATYPES[array.dtype], "shape": array.shape}).decode()
-        values = (array.astype(np.float64).round(2) if kind_of(array.dtype) == "f" else array).ravel().tolist()
+    for tensor in probe.example():
+        values, size = tensor.pop("data"), math.prod(tensor["shape"])
         data = shlex.quote(encode(values).decode()[1:-1])
-        if array.size > LONGEST_LISTED:
-            data = f'"$(yes {shlex.quote(encode(values[0]).decode())} | head -n {array.size} | paste -sd, -)"'
-        entries.append(shlex.quote(entry[:-1] + ',"data":[') + data + "']}'")
+        if len(values) < size:
+            data = f'"$(yes {data} | head -n {size} | paste -sd, -)"'
+        entries.append(shlex.quote(encode(tensor).decode()[:-1] + ',"data":[') + data + "']}'")
     body = "'{\"inputs\":['" + ",".join(entries) + "']}'"
     url = f"http://127.0.0.1:3000/v2/models/{quote(model.name, safe='')}/infer"
     return f"printf %s {body} | curl -s --data-binary @- {url}"

@@ -93,5 +93,9 @@ class Catalogue:
                 return name
         raise NotFound(f"no model for the task '{task}' is loaded")
 
+    def version_for(self, task: str, name: str) -> Served:
+        """The one that does most of that task."""
+        return self._able_to(task, Share(self.version(name), []), is_named=False).served
+
     def _able(self, task: str, name: str) -> list[Served]:
         return [served for served in self.deployments[name].versions.values() if task in served.tasks]

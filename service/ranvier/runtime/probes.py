@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from ranvier.errors import BadInput, OutOfMemory
 from ranvier.runtime.session import Session
-from ranvier.runtime.signature import ANY_SIZE, DTYPES, Array, Signature, Tensors, TensorSpec, kind_of
+from ranvier.runtime.signature import ANY_SIZE, DATATYPES, DTYPES, Array, Signature, Tensors, TensorSpec, kind_of
 
 type Categories = Mapping[tuple[str, int], Sequence[str | int]]  # by input, and place in its row
 
 LARGEST_PROBE = 229**3  # elements that its open sizes multiply to
+LONGEST_LISTED = 64  # values of an input, in an example
 _WORDS = np.array(["the", "cat sat", "a", "1", "on a mat"], object)
 
 
@@ -31,10 +33,22 @@ class Probe:
             table[:, place % table.shape[1]] = [known[row % len(known)] for row in range(len(table))]
         return inputs
 
-    def _array(self, spec: TensorSpec, rows: int, random: np.random.Generator) -> Array:
+    def example(self) -> list[dict[str, Any]]:
+        """One row's inputs as the protocol's JSON lists them, but a long one has a single value, to be repeated."""
+        entries = []
+        for name, array in self.inputs(1).items():
+            values = array.ravel()[: 1 if array.size > LONGEST_LISTED else None]
+            data = (values.astype(np.float64).round(2) if kind_of(array.dtype) == "f" else values).tolist()
+            entries.append({"name": name, "datatype": DATATYPES[array.dtype], "shape": array.shape, "data": data})
+        return entries
+
+    def shape(self, spec: TensorSpec, rows: int) -> list[int]:
         is_picture = spec.stated_shape[1:] == [ANY_SIZE] * 3  # whose channels Hugging Face's exporter leaves open
         open_sizes = [rows, 3 if is_picture else self.free_size] + [self.free_size] * 64
-        shape = [open_sizes[axis] if size == ANY_SIZE else size for axis, size in enumerate(spec.stated_shape)]
+        return [open_sizes[axis] if size == ANY_SIZE else size for axis, size in enumerate(spec.stated_shape)]
+
+    def _array(self, spec: TensorSpec, rows: int, random: np.random.Generator) -> Array:
+        shape = self.shape(spec, rows)
         dtype = DTYPES[spec.datatype]
         row: Array = np.arange(shape[0]).reshape([-1] + [1] * (len(shape) - 1)) if shape else np.array(0)
         if kind_of(dtype) == "f":

@@ -9,6 +9,7 @@ from ranvier.files import write_atomically
 from ranvier.manifest import Record
 
 type Version = Annotated[str, StringConstraints(pattern=r"^(0|[1-9][0-9]{0,17})$")]
+type Share = Annotated[float, Field(ge=0, le=1e6)]
 
 
 class Canary(Record):
@@ -24,10 +25,12 @@ class Routing(Record):
     model_config = Record.model_config | {"coerce_numbers_to_str": True}
 
     format: Literal[1] = 1
-    loaded: bool = True
-    traffic: dict[Version, Annotated[float, Field(ge=0, le=1e6)]] = {}  # shares; when empty, the highest has it all
-    shadow: Version | None = None
-    canary: Canary | None = None
+    loaded: bool = Field(default=True, description="Whether the model is served at all.")
+    traffic: dict[Version, Share] = Field(
+        default={}, description="Shares by version; when empty, the highest has it all."
+    )
+    shadow: Version | None = Field(default=None, description="A version that also gets each request, to be compared.")
+    canary: Canary | None = Field(default=None, description="In place of traffic: a small share for a new version.")
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:

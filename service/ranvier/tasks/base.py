@@ -43,6 +43,7 @@ class Task[Item](ABC):
     summary: ClassVar[str]
     fields: ClassVar[Sequence[InputField]]
     options: ClassVar[type[Options]] = Options
+    required_options: ClassVar[Sequence[str]] = ()
     result: ClassVar[type[Struct]]
     example_request: ClassVar[Mapping[str, Any]]
     media_type: ClassVar[str | None] = None  # of a body that is one file, for `from_file`
@@ -73,8 +74,14 @@ class Task[Item](ABC):
     def example(self) -> Any:
         """An input that any working model of this task answers."""
 
-    def example_options(self) -> Options:
-        return self.options()
+    def example_body(self) -> Mapping[str, Any]:
+        """A request that this model answers, to show to its callers."""
+        return self.example_request
+
+    def option_names(self) -> list[str]:
+        """Those that make a difference to this model."""
+        applies = {"attention": "attention" in self.model.signature.outputs, "truncate": self.is_encoder}
+        return [name for name in self.options.__struct_fields__ if applies.get(name, True)]
 
     @classmethod
     def from_file(cls, content: bytes, charset: str | None, settings: Settings) -> Sequence[Any]:
@@ -221,8 +228,9 @@ class Task[Item](ABC):
         return self.answer_each(inputs[:middle], options) + self.answer_each(inputs[middle:], options)
 
     def warm(self) -> None:
+        options = self.options(**{name: self.example_request[name] for name in self.required_options})
         try:
-            (_,) = self.predict([self.example()], self.example_options())
+            (_,) = self.predict([self.example()], options)
         except Exception as error:
             raise SetupError(f"the model does not fit the task '{self.name}': {error}") from error
 

@@ -36,6 +36,7 @@ class ClassifyText(WordTask):
     summary = "Label a text, such as by sentiment."
     options = ClassifyOptions
     result = LabelledText
+    example_request = {"texts": ["It starts slowly, but the last hour is a joy."]}
     table_columns = ("label", "confidence")
 
     def read(self, given: str | list[str]) -> Text:

@@ -35,7 +35,7 @@ class GenerateDigits(Task[int]):
     fields = (InputField("digits", Annotated[int, Meta(ge=0, le=9)], "a digit must be a whole number from 0 to 9"),)
     options = SeedOptions
     result = Drawing
-    example_request = {"digits": [3], "seed": 1}
+    example_request = {"digits": [2, 7, 1, 8], "seed": 1}
     can_draw = True
     columns = ("pixels",)
 

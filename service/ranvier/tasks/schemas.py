@@ -11,12 +11,14 @@ from msgspec import Meta, Raw, Struct
 from ranvier.encoding.json_documents import mismatch
 from ranvier.errors import BadInput
 
+_Name, _Version = Annotated[str, Meta(max_length=255)], Annotated[str, Meta(max_length=20)]
+
 
 class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What every task takes. A task with more subclasses it."""
 
-    model: Annotated[Annotated[str, Meta(max_length=255)] | None, Meta(description="Which model.")] = None
-    version: Annotated[Annotated[str, Meta(max_length=20)] | int | None, Meta(description="Which version.")] = None
+    model: Annotated[_Name | None, Meta(description="Which model; the task's default if left out.")] = None
+    version: Annotated[_Version | int | None, Meta(description="Which version; as routed if left out.")] = None
 
 
 Attention = Annotated[bool, Meta(description="Add the attention weights, on models that have them.")]

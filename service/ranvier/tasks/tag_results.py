@@ -40,6 +40,7 @@ class TagResults[Item](TextTask[Item]):
     path = "/v1/text/tag"
     summary = "Tag parts of speech or entities."
     result = TaggedText
+    example_request = {"texts": ["Marie Curie moved from Warsaw to Paris, and she didn't look back."]}
     columns = ("text", "tag", "confidence", "start", "end")
 
     def use_labels(self, labels: list[str]) -> None:

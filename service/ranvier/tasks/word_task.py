@@ -42,7 +42,6 @@ class WordTask(TextTask[Text]):
 
     fields = (TEXTS, TOKENS)
     options = AttentionOptions
-    example_request = {"texts": ["I saw a saw"]}
 
     def load(self) -> None:
         self.labels = self.check_labels()

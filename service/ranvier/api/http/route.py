@@ -7,6 +7,7 @@ from typing import Any
 from ranvier.api.http.call import ErrorWriter, HttpCall
 from ranvier.api.keys import Access
 from ranvier.engine.core import Engine
+from ranvier.tasks.base import Task
 
 type Parameters = dict[str, str]  # from the path
 type Handler = Callable[[Parameters, list[HttpCall]], None]
@@ -21,12 +22,9 @@ class Route:
     access: Access = "key"
     request: Any = None  # the schemas of its JSON
     reply: Any = None
-    result: Any = None  # in place of `reply`, on a route that gives one for each input
+    task: type[Task[Any]] | None = None  # without a model for which it is left out too
     error: Any = None  # where it is not the usual one
     write_error: ErrorWriter | None = None
-    example: Any = None  # of a request
-    query: Any = None  # the schema of its query string
-    media_type: str | None = None  # that its body may have besides JSON
     admit: Handler | None = None  # refuses overload before a body is read
 
 

@@ -27,7 +27,6 @@ LONGEST_COPIED = 8192  # bytes; a view of a shorter body costs more than a copy
 _HEADER_LENGTH = b"inference-header-content-length"
 _REQUEST = msgspec.json.Decoder(schemas.InferRequest)
 _MARKER = msgspec.Raw(b'"%b"' % secrets.token_hex(8).encode())
-_EXAMPLE = {"inputs": [{"name": "pixels", "datatype": "FP32", "shape": [1, 784], "data": [0] * 784}]}
 _NO_SHARED_MEMORY = "shared_memory_region is not supported; send the tensors in the body"
 _encode = msgspec.json.Encoder().encode
 
@@ -41,7 +40,7 @@ def inference_routes(engine: Engine) -> list[Route]:
     def admit(path: Parameters, calls: list[HttpCall]) -> None:
         engine.admit(engine.catalogue.version(path["name"], path.get("version")), calls)
 
-    documented = {"request": schemas.InferRequest, "example": _EXAMPLE, "reply": schemas.InferReply}
+    documented = {"request": schemas.InferRequest, "reply": schemas.InferReply}
     return per_model("POST", "/infer", infer, "Run a model", admit=admit, **documented)
 
 

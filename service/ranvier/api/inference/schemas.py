@@ -7,7 +7,6 @@ from msgspec import Meta, Raw, Struct
 NO_DATA: Any = None  # msgspec allows Raw in no union
 
 type Count = Annotated[int, Meta(ge=0)]
-type SharedMemory = Annotated[str | None, Meta(description="Not supported.")]
 type Data = Annotated[
     Raw, Meta(description="Flat, or nested as the shape says.", extra_json_schema={"type": "array", "items": {}})
 ]
@@ -18,19 +17,19 @@ class Schema(Struct, omit_defaults=True, gc=False):
 
 
 class InputParameters(Schema):
-    binary_data_size: Count | None = None
-    shared_memory_region: SharedMemory = None
+    binary_data_size: Annotated[Count | None, Meta(description="Its bytes after the JSON, in place of data.")] = None
+    shared_memory_region: str | None = None  # read only to be refused
 
 
 class OutputParameters(Schema):
-    binary_data: bool | None = None
-    classification: Count = 0
-    shared_memory_region: SharedMemory = None
+    binary_data: Annotated[bool | None, Meta(description="Send it as bytes after the JSON.")] = None
+    classification: Annotated[Count, Meta(description="Give only so many of the best classes.")] = 0
+    shared_memory_region: str | None = None
 
 
 class RequestParameters(Schema):
-    binary_data_output: bool = False
-    timeout: Annotated[float, Meta(ge=0, description="In microseconds.")] = 0
+    binary_data_output: Annotated[bool, Meta(description="Send every output as bytes after the JSON.")] = False
+    timeout: Annotated[float, Meta(ge=0, description="In microseconds; 0 for the server's own.")] = 0
 
 
 class InputTensor(Schema):
@@ -48,9 +47,9 @@ class RequestedOutput(Schema):
 
 class InferRequest(Schema):
     inputs: list[InputTensor]
-    outputs: list[RequestedOutput] | None = None
+    outputs: Annotated[list[RequestedOutput] | None, Meta(description="All of them if left out.")] = None
     parameters: RequestParameters | None = None
-    id: str | None = None
+    id: Annotated[str | None, Meta(description="Repeated in the reply.")] = None
 
 
 class OutputTensor(Schema):

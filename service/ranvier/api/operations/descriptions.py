@@ -90,23 +90,6 @@ def index(catalogue: Catalogue, *, only_ready: bool) -> list[Description]:
     return entries
 
 
-def overview(catalogue: Catalogue, snapshot: Snapshot) -> Description:
-    counts = snapshot["models"]
-    models = [
-        {
-            "name": served.model.name,
-            "version": served.model.version,
-            "tasks": list(served.tasks),
-            "provider": served.model.session.provider,
-            "requests": count_and_sum(counts[served.key]["succeeded"])[0],
-        }
-        | (served.model.manifest.model_dump(include={"description", "scores"}) if served.model.manifest else {})
-        for served in catalogue.loaded()
-        if served.key in counts
-    ]
-    return {"models": models}
-
-
 def statistics(catalogue: Catalogue, snapshot: Snapshot, name: str | None, version: str | None) -> Description:
     if name:
         catalogue.version(name, version)

@@ -1,8 +1,9 @@
 """The routes that describe or manage models."""
 
+import asyncio
 from collections.abc import Callable
 from inspect import isawaitable
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from pydantic import ValidationError
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from ranvier.api.http.call import HttpCall
 from ranvier.api.http.route import Handler, Parameters, Route, one_by_one, per_model
 from ranvier.api.operations import descriptions
+from ranvier.api.operations.overview import examples, overview
 from ranvier.encoding.json_documents import decode, encode
 from ranvier.engine.admin import Admin
 from ranvier.engine.core import Engine
@@ -22,7 +24,7 @@ _REPOSITORY = "/v2/repository/models/{name}"
 
 
 class IndexRequest(msgspec.Struct):
-    ready: bool = False
+    ready: Annotated[bool, msgspec.Meta(description="List only those that take requests.")] = False
 
 
 class LoadRequest(msgspec.Struct):
@@ -32,8 +34,11 @@ class LoadRequest(msgspec.Struct):
 def model_routes(engine: Engine, watcher: Watcher) -> list[Route]:
     catalogue = engine.catalogue
 
-    async def overview(_: bytes) -> Any:
-        return descriptions.overview(catalogue, await watcher.snapshot())
+    async def loaded(_: bytes) -> Any:
+        return await asyncio.to_thread(overview, catalogue, await watcher.snapshot())
+
+    async def each_example(_: bytes) -> Any:
+        return {"examples": await asyncio.to_thread(list, examples(catalogue))}
 
     async def statistics(_: bytes, name: str | None = None, version: str | None = None) -> Any:
         return descriptions.statistics(catalogue, await watcher.snapshot(), name, version)
@@ -54,7 +59,10 @@ def model_routes(engine: Engine, watcher: Watcher) -> list[Route]:
         return descriptions.index(catalogue, only_ready=_read(body, IndexRequest).ready)
 
     return [
-        Route("GET", "/v1/models", _json(engine, overview), "List the loaded models, with their tasks and scores."),
+        Route(
+            "GET", "/v1/models", _json(engine, loaded), "List the loaded models, with their tasks, traffic and scores."
+        ),
+        Route("GET", "/v1/examples", _json(engine, each_example), "Give a valid request for each loaded model."),
         Route("GET", "/v1/models/{name}/drift", _json(engine, drift), "Compare recent traffic with its baseline."),
         Route("GET", "/v2", _json(engine, lambda _: descriptions.SERVER), "Describe the server."),
         Route("GET", "/v2/models/stats", _json(engine, statistics), "Count the work of every model."),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ranvier.api.http.call import HttpCall
 from ranvier.api.http.route import Parameters, Route, one_by_one
-from ranvier.api.operations.openapi import openapi_document, with_columns
+from ranvier.api.operations.openapi import openapi_document
 from ranvier.encoding.json_documents import encode
 from ranvier.engine.core import Engine
 from ranvier.engine.watcher import Watcher
@@ -37,10 +37,9 @@ def service_routes(engine: Engine, watcher: Watcher, others: Sequence[Route]) ->
         return await asyncio.to_thread(prometheus.render, await watcher.snapshot())
 
     async def openapi(parameters: Parameters, call: HttpCall) -> bytes:
-        live = [served for each in engine.catalogue.deployments.values() for served in each.live_versions[:1]]
-        return await asyncio.to_thread(lambda: encode(with_columns(document(), live)))
+        return await asyncio.to_thread(lambda: encode(openapi_document([*others, *routes], engine.catalogue)))
 
-    document, handler = cache(lambda: openapi_document([*others, *routes])), partial(one_by_one, engine)
+    handler = partial(one_by_one, engine)
     routes = [
         Route("GET", "/v2/health/live", handler(live), "Whether the server is running.", "open"),
         Route("GET", "/v2/health/ready", handler(ready), "Whether it takes requests.", "open"),

@@ -24,8 +24,8 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error"}
 class EmbeddingRequest(Struct):
     input: Annotated[str | list[Any], Meta(description="A text, or a list of them.")]
     model: Annotated[str | None, Meta(description="Its name here, or its id on the hub.")] = None
-    encoding_format: Literal["float", "base64"] | None = None
-    dimensions: int | None = None
+    encoding_format: Annotated[Literal["float", "base64"] | None, Meta(description="float if left out.")] = None
+    dimensions: Annotated[int | None, Meta(description="Keep only the first so many.")] = None
     truncate: Truncate = False
 
 
@@ -66,7 +66,7 @@ def openai_route(engine: Engine) -> Route:
         "Give each text a vector, as OpenAI's clients ask.",
         request=EmbeddingRequest,
         reply=EmbeddingList,
-        example={"input": EmbedText.example_request["texts"]},
+        task=EmbedText,
         error=OpenAIError,
         write_error=_error,
     )

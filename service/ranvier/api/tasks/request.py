@@ -95,7 +95,9 @@ class RequestReader:
     def _read_body(self, content_type: bytes, body: bytes, options: dict[str, Any]) -> list[Any]:
         """curl calls any body a form, and a browser's `fetch` calls it plain text, so the body has the last word."""
         task, media_type = self._task, content_type.partition(b";")[0].strip().lower()
-        if task.media_type is None or not body:
+        if not body:
+            raise BadInput(f"the {'file or ' * bool(task.media_type)}body is empty; {self._expected}")
+        if task.media_type is None:
             return self._read_json(body, options)
         most = self._settings.max_inputs
         if media_type == b"multipart/form-data":

@@ -1,8 +1,6 @@
 """A route for each task, made from what the task says of itself."""
 
-from typing import Annotated, Any
-
-from msgspec import Meta, defstruct
+from typing import Any
 
 from ranvier.api.http.call import HttpCall
 from ranvier.api.http.route import Parameters, Route
@@ -20,15 +18,7 @@ from ranvier.tasks.schemas import Options
 def task_routes(engine: Engine) -> list[Route]:
     return [
         Route(
-            "POST",
-            task.path,
-            TaskHandler(engine, task, RequestReader(task, engine.settings)),
-            task.summary,
-            request=_request_schema(task),
-            result=task.result,
-            example=task.example_request,
-            query=task.options,
-            media_type=task.media_type,
+            "POST", task.path, TaskHandler(engine, task, RequestReader(task, engine.settings)), task.summary, task=task
         )
         for task in TASKS
     ]
@@ -68,13 +58,3 @@ def serve_task(engine: Engine, task: type[Task[Any]], name: str | None, version:
         Group(calls).fail(error)
     else:
         engine.serve(TaskCodec(task.name), name, None if version is None else str(version), calls)
-
-
-def _request_schema(task: type[Task[Any]]) -> Any:
-    """One field is required; where there are several, any one will do."""
-    fields: list[Any] = [
-        (field.name, Annotated[list[field.schema], Meta(description=f"{field.rule[0].upper()}{field.rule[1:]}.")])  # type: ignore[name-defined]
-        for field in task.fields
-    ]
-    optional: list[Any] = [(*field, []) for field in fields]
-    return defstruct(f"{task.__name__}Request", fields if len(fields) == 1 else optional, bases=(task.options,))

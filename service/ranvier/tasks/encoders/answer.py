@@ -21,7 +21,7 @@ SECONDS_A_WINDOW = 1e-4  # to search
 
 
 class AnswerOptions(Options, frozen=True, kw_only=True):
-    question: Annotated[str, Meta(max_length=LONGEST_QUESTION, description="What is asked. Required.")] = ""
+    question: Annotated[str, Meta(max_length=LONGEST_QUESTION, description="What is asked.")] = ""
 
 
 class FoundAnswer(tag_results.Span):
@@ -40,6 +40,7 @@ class Answer(EncoderTask[Passage]):
     path = "/v1/text/answer"
     summary = "Find the answer to a question in each text."
     options = AnswerOptions
+    required_options = ("question",)
     result = FoundAnswer
     example_request = {"question": "Where does Maria live?", "texts": ["Maria lives in Oslo."]}
     columns = ("text", "confidence", "start", "end")

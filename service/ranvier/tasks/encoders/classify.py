@@ -14,6 +14,7 @@ class ClassifyWithEncoder(EncoderTask[Framed]):
     head = "ForSequenceClassification"
     fields = ClassifyText.fields
     options = ClassifyOptions
+    example_request = ClassifyText.example_request
     table_columns = ClassifyText.table_columns
 
     @classmethod

@@ -45,6 +45,7 @@ class EmbedText(EncoderTask[Framed]):
     summary = "Give each text a vector."
     options = EmbedOptions
     result = Embedding
+    example_request = {"texts": ["The cat sat on the mat.", "A kitten is resting on a rug.", "Oslo is in Norway."]}
     columns = table_columns = ("vector",)
 
     @classmethod

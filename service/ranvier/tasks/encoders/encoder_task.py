@@ -36,7 +36,6 @@ class EncoderTask[Item](TextTask[Item]):
     is_encoder = True
     input_count = None
     fields: ClassVar[Sequence[InputField]] = (TEXTS,)
-    example_request = {"texts": ["The cat sat on the mat."]}
 
     @classmethod
     def suits(cls, model: Model) -> bool:
@@ -56,9 +55,6 @@ class EncoderTask[Item](TextTask[Item]):
 
     def example(self) -> str:
         return "Ranvier is ready."
-
-    def example_options(self) -> Options:
-        return self.options(**{name: value for name, value in self.example_request.items() if name != "texts"})
 
     def read(self, given: Any) -> Any:
         return given

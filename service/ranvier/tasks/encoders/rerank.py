@@ -16,7 +16,7 @@ from ranvier.tasks.text_task import output_rows
 
 
 class RerankOptions(Options, frozen=True, kw_only=True):
-    query: Annotated[str, Meta(max_length=LONGEST_QUESTION, description="What is searched for. Required.")] = ""
+    query: Annotated[str, Meta(max_length=LONGEST_QUESTION, description="What is searched for.")] = ""
     truncate: Truncate = False
 
 
@@ -30,6 +30,7 @@ class Rerank(EncoderTask[Framed]):
     path = "/v1/text/rerank"
     summary = "Score how well each text answers a query."
     options = RerankOptions
+    required_options = ("query",)
     result = Relevance
     example_request = {"query": "Where do cats sleep?", "texts": ["Cats sleep on mats.", "Oslo is in Norway."]}
     columns = table_columns = ("score",)

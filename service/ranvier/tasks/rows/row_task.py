@@ -120,6 +120,12 @@ class RowTask(Task[Values]):
     def example(self) -> list[Any]:
         return [next(iter(column.categories), "a" if column.kind == "O" else 1) for column in self.layout.columns]
 
+    def example_body(self) -> dict[str, Any]:
+        columns, (usual,) = self.layout.columns, self.example_request["rows"]
+        fits = len(usual) == len(columns) and all(each.kind == "f" and not each.categories for each in columns)
+        row = usual if fits else [True if each.kind == "b" else x for each, x in zip(columns, self.example())]
+        return {"rows": [dict(zip(self.layout.names, row)) if self.layout.is_named else row]}
+
     @classmethod
     def cost(cls, given: Any) -> float:
         cells = given.table.columns if isinstance(given, UploadedRow) else given
