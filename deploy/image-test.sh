@@ -53,6 +53,7 @@ curl --silent --fail "$url/" | grep '<title>'
 echo "the image serves"
 kill "$server" && server=
 wait
+BUILDAH_CONTAINER="$container" pytest --quiet tests/test_docs.py -k walk_through
 
 ranvier bento exported_models/digits-mlp --name own
 bentoml containerize own:latest --backend buildah --image-tag own --opt "from=$BASE"

@@ -10,7 +10,7 @@ spec:
   protocolVersions: [v2, grpc-v2]
   containers:
     - name: kserve-container
-      image: ranvier:0.1.0
+      image: ranvier:0.2.0
       args: [serve, /mnt/models, "--name={{.Name}}", --port, "8080", --grpc-port, "9000"]
       env:
         - {name: RANVIER_STRICT_READINESS, value: "true"}  # to KServe, ready means that all of its models are

@@ -22,7 +22,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: ranvier
-          image: ranvier:0.1.0
+          image: ranvier:0.2.0
           ports:
             - {name: http, containerPort: 3000}
             - {name: grpc, containerPort: 3001}

@@ -1,4 +1,4 @@
-"""A mix of digits, text, words and tensors, with every answer checked.
+"""A mix of requests for whatever the server has loaded. The bundled models' answers are checked against the truth.
 
     locust -f loadtest/locustfile.py --headless -H http://127.0.0.1:3000 --shape steps --html reports/locust.html
 
@@ -6,28 +6,41 @@ It exits with 1 when an objective is missed.
 """
 
 import json
+import math
 import os
 import random
 from collections.abc import Callable
 from io import BytesIO
+from itertools import cycle, islice
 from typing import Any
+from urllib.parse import quote
 
-from locust import FastHttpUser, LoadTestShape, between, events, task
+from locust import FastHttpUser, LoadTestShape, between, events
 from PIL import Image, ImageDraw, ImageFont
 
 STEPS = 5
 SENTENCES = {"The dog barked.": "DET", "She reads old books on the train.": "PRON", "Two birds flew away.": "NUM"}
 
 
-def picture(digit: int, size: int) -> bytes:
-    image, file = Image.new("L", (2 * size, 2 * size), 240), BytesIO()
-    ImageDraw.Draw(image).text((size, size), str(digit), 30, ImageFont.load_default(size), anchor="mm")
+def picture(number: int, size: int) -> bytes:
+    middle = size * len(str(number)), size
+    image, file = Image.new("L", (2 * middle[0], 2 * size), 240), BytesIO()
+    ImageDraw.Draw(image).text(middle, str(number), 30, ImageFont.load_default(size), anchor="mm")
     image.save(file, "PNG" if size < 100 else "JPEG")
     return file.getvalue()
 
 
 SCANS = [(digit, picture(digit, size)) for digit in range(10) for size in (40, 55, 70)]
 PHOTOS = [(digit, picture(digit, 700)) for digit in range(10)]
+LINES = [(str(number), picture(number, 50)) for number in (2718, 40_953, 867)]
+FLOWERS = {"setosa": [5.0, 3.4, 1.5, 0.2], "virginica": [7.1, 3.0, 6.1, 2.2]}
+EXAMPLES_WEIGHT = 5
+CHECKS: list[tuple[str, Callable[..., None]]] = []  # each as often as its weight
+
+
+def checked(model: str, weight: int) -> Callable[[Any], None]:
+    """Puts a method in the mix wherever that model is loaded."""
+    return lambda method: CHECKS.extend([(model, method)] * weight)
 
 
 @events.init_command_line_parser.add_listener
@@ -62,50 +75,79 @@ class Caller(FastHttpUser):
     wait_time = between(0.02, 0.2)
     default_headers = {"Authorization": f"Bearer {os.environ.get('RANVIER_API_KEYS', '').split(',')[0]}"}
 
+    def on_start(self) -> None:
+        self.examples = self.client.get("/v1/examples").json()["examples"]
+        loaded = {example["model"] for example in self.examples}
+        self.tasks = [method for model, method in CHECKS if model in loaded] + [Caller.send_example] * EXAMPLES_WEIGHT
+
+    def send_example(self) -> None:
+        """To any model, the user's own too. It must give an answer, though which is not known."""
+        example = random.choice(self.examples)
+        name = quote(example["model"], safe="")
+        if example["task"]:
+            path, body = f"{example['path']}?model={name}", example["body"]
+        else:
+            inputs = [x | {"data": list(islice(cycle(x["data"]), math.prod(x["shape"])))} for x in example["inputs"]]
+            path, body = f"/v2/models/{name}/infer", {"inputs": inputs}
+        self.ask(path, json.dumps(body).encode(), lambda reply: bool(reply.get("results") or reply["outputs"]))
+
     def ask(self, path: str, body: Any, is_right: Callable[[Any], bool], name: str | None = None) -> None:
         with self.client.post(path, data=body, name=name, catch_response=True) as reply:
             if reply.status_code == 200 and not is_right(reply.json()):
                 reply.failure("wrong answer")
 
-    @task(20)
+    @checked("digits-cnn", 20)
     def classify_scan(self) -> None:
         digit, file = random.choice(SCANS)
         self.ask("/v1/digits/classify", file, lambda reply: reply["results"][0]["digit"] == digit)
 
-    @task(1)
+    @checked("digits-cnn", 1)
     def classify_photo(self) -> None:
         digit, file = random.choice(PHOTOS)
         self.ask("/v1/digits/classify", file, lambda reply: reply["results"][0]["digit"] == digit, "photo")
 
-    @task(4)
+    @checked("digits-reader", 4)
+    def read_number(self) -> None:
+        text, file = random.choice(LINES)
+        self.ask("/v1/digits/read", file, lambda reply: reply["results"][0]["text"] == text)
+
+    @checked("iris-perceptron", 5)
+    def classify_rows(self) -> None:
+        labels = random.choices(list(FLOWERS), k=random.choice([1, 1, 50]))
+        rows = [FLOWERS[label] for label in labels]
+        as_csv = "\n".join(",".join(map(str, row)) for row in rows)
+        body = random.choice([json.dumps({"rows": rows}), as_csv]).encode()
+        self.ask("/v1/rows/classify", body, lambda reply: [each["label"] for each in reply["results"]] == labels)
+
+    @checked("digits-ae", 4)
     def reconstruct(self) -> None:
         self.ask("/v1/digits/reconstruct", random.choice(SCANS)[1], lambda reply: reply["results"][0]["error"] < 0.05)
 
-    @task(10)
+    @checked("pos-transformer", 10)
     def tag(self) -> None:
         sentences = random.choices(list(SENTENCES), k=random.choice([1, 1, 1, 5, 40]))
         body = json.dumps({"texts": [" ".join(sentences)]}).encode()
         self.ask("/v1/text/tag", body, lambda reply: reply["results"][0]["tokens"][0]["tag"] == SENTENCES[sentences[0]])
 
-    @task(5)
+    @checked("sentiment-transformer", 5)
     def classify_text(self) -> None:
         text, label = random.choice(
             [("A warm, funny and moving film.", "positive"), ("Dull and far too long.", "negative")]
         )
         self.ask("/v1/text/classify", text.encode(), lambda reply: reply["results"][0]["label"] == label)
 
-    @task(2)
+    @checked("fr-en-transformer", 2)
     def translate(self) -> None:
         body = f"J'ai {random.randrange(2, 99)} livres.".encode()
         self.ask("/v1/text/translate", body, lambda reply: reply["results"][0]["text"].startswith("I have"))
 
-    @task(2)
+    @checked("words-skipgram", 2)
     def similar_words(self) -> None:
         word, near = random.choice([("monday", "day"), ("france", "belgium"), ("violin", "cello")])
         body = json.dumps({"queries": [word]}).encode()
         self.ask("/v1/words/similar", body, lambda reply: near in str(reply["results"][0]["words"]))
 
-    @task(5)
+    @checked("digits-mlp", 5)
     def infer(self) -> None:
         pixels = {"name": "pixels", "datatype": "FP32", "shape": [1, 784], "data": random.choices([0, 0, 0, 1], k=784)}
         body = json.dumps({"inputs": [pixels]}).encode()

@@ -25,7 +25,7 @@ DEPLOY = ROOT / "deploy"
 def assert_serves(server):
     server.wait_until_ready()
     assert httpx.post(f"{server.url}/v1/digits/classify", content=saved(digit(7))).json()["results"][0]["digit"] == 7
-    assert "<canvas" in httpx.get(server.url).text
+    assert "Read a digit" in httpx.get(f"{server.url}/static/tasks.js").text
 
 
 def test_kubernetes_objects_fit_their_schemas_and_name_real_settings():

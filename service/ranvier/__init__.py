@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ranvier.predictor import Predictor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These libraries read their settings once, as they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
