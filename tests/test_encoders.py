@@ -7,6 +7,7 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+import bentoml
 import numpy as np
 import onnx
 import openai
@@ -239,6 +240,24 @@ def test_a_folder_of_folders_is_served_with_no_manifest(pulled, as_on_the_hub, t
     command("predict", folder, "a.csv", "--output", "b.csv", "--set", "dimensions=2", cwd=tmp_path)
     (row,) = csv.DictReader((tmp_path / "b.csv").read_text("utf-8-sig").splitlines())
     assert (row["id"], len(row["vector"].split())) == ("007", 2)
+
+
+@pytest.mark.parametrize("given", [0, 1], ids=["folder", "graph"])
+def test_a_bento_carries_the_tokenizer_and_the_pooling(pulled, as_on_the_hub, given, tmp_path):
+    command("bento", as_on_the_hub[given], BENTOML_HOME=str(tmp_path / "home"))
+    (packed,) = tmp_path.glob("home/bentos/*/*/src/ranvier/exported_models/*")
+    assert ranvier.load(packed).predict(TEXTS)[1]["vector"] == pytest.approx(
+        pulled("embed")[1].predict(TEXTS)[1]["vector"]
+    )
+
+
+def test_each_task_has_a_bentoml_method(server):
+    examples = server.get("/v1/examples").json()["examples"]
+    with bentoml.SyncHTTPClient(server.url, token="secret") as client:
+        for example in examples:
+            method, body = getattr(client, example["task"].replace("-", "_")), example["body"]
+            assert method(**body) == server.post(example["path"], json=body).json()
+    assert len(examples) >= len(KINDS)
 
 
 def test_a_model_that_padding_would_change_is_not_padded(as_on_the_hub):

@@ -14,6 +14,7 @@ from ranvier.errors import SetupError
 from ranvier.predictor import load_all
 from ranvier.runtime.graph import external_files
 from ranvier.runtime.layout import Source, find_sources
+from ranvier.runtime.model_card import folder_of
 from ranvier.settings import Settings
 
 _PACKAGE = Path(__file__).parents[1]
@@ -67,6 +68,9 @@ def _copy(source: Source, target: Path) -> None:
     if source.path.name == "model.onnx" and (folder / "manifest.json").is_file():  # with a task's vocabulary
         names |= {file.name for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")}
     copies = {first / name: folder / name for name in names} | {first / "model.onnx": source.path}
+    if hugging_face := folder_of(source.path):
+        settings = (file for each in ("*.json", "*.txt", "[0-9]*_*/config.json") for file in hugging_face.glob(each))
+        copies |= {first / file.relative_to(hugging_face): file for file in settings}
     if source.routing_file.is_file():
         copies[target / "routing.json"] = source.routing_file
     for copy, file in copies.items():

@@ -11,7 +11,8 @@ from msgspec import Meta, Raw, Struct
 from ranvier.encoding.json_documents import mismatch
 from ranvier.errors import BadInput
 
-_Name, _Version = Annotated[str, Meta(max_length=255)], Annotated[str, Meta(max_length=20)]
+_Name = Annotated[str, Meta(max_length=255)]
+_Version = Annotated[str, Meta(max_length=20)]
 
 
 class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

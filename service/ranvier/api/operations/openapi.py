@@ -27,7 +27,7 @@ type Schema = dict[str, Any]
 LARGEST_EXAMPLE = 200_000  # values, which is a colour picture of the usual size
 _SCHEMAS = "#/components/schemas/"
 _BEARER = {"type": "http", "scheme": "bearer"}
-_SECURITY = {"open": [], "key": [{}, {"key": []}], "admin": [{"admin": []}]}
+_SECURITY: Schema = {"open": [], "key": [{}, {"key": []}], "admin": [{"admin": []}]}
 
 
 class Error(msgspec.Struct):

@@ -41,7 +41,7 @@ def examples(catalogue: Catalogue) -> Iterator[Description]:
 
 
 def _task_example(task: Task[Any]) -> Description:
-    example = {"path": _ROUTES[task.name].path, "body": task.example_body()}
+    example: Description = {"path": _ROUTES[task.name].path, "body": task.example_body()}
     if isinstance(task, RowTask):
         example["columns"] = [{"name": each.name, "categories": each.categories} for each in task.layout.columns]
     return example
@@ -57,7 +57,7 @@ def _tensor_example(served: Served) -> Description:
 
 def _identity(served: Served, catalogue: Catalogue) -> Description:
     model = served.model
-    identity = {
+    identity: Description = {
         "name": model.name,
         "version": model.version,
         "tasks": list(served.tasks),
