@@ -48,7 +48,7 @@ AT_LEAST = {
     "sentiment-transformer": {("SST-2 test", "accuracy"): 0.88, NEUTRAL: 0.8},
     "words-skipgram": {("WordSim-353", "rank correlation"): 0.65, ("Analogies", "accuracy"): 0.35},
     **{f"words-{kind}": {} for kind in ("cbow", "glove", "nnlm")},
-    "fr-en-rnn": {("Tatoeba test", "BLEU"): 0.527, FACTS_RIGHT: 0.93, ENGLISH_REFUSED: 0.98},  # the aim is 0.99
+    "fr-en-rnn": {("Tatoeba test", "BLEU"): 0.527, FACTS_RIGHT: 0.98, ENGLISH_REFUSED: 0.98},  # the aim is 0.99
     "fr-en-transformer": {("Tatoeba test", "BLEU"): 0.55, FACTS_RIGHT: 0.99, ENGLISH_REFUSED: 0.98},
     "pos-rnn": {(f"{EWT}, gold tokens", "accuracy"): 0.945},
     "pos-transformer": {(f"{EWT}, gold tokens", "accuracy"): 0.963, (f"{EWT}, raw text", "word F1"): 0.985},
