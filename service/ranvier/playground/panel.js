@@ -6,6 +6,9 @@ import { statusTable } from "./status.js";
 
 const PAUSE = 300; // milliseconds without a change, after which the input is sent
 
+// An answer may change when any of this does.
+export const whatAnswers = ({ name, version, files, traffic, default_for: tasks }) => [name, version, files, traffic, tasks];
+
 export function panel({ title, about, input: makeInput, view, query, isOwn }, example) {
   const input = makeInput(example, refresh);
   const result = element("div", { className: "result", ariaLive: "polite" });
@@ -87,7 +90,6 @@ export function panel({ title, about, input: makeInput, view, query, isOwn }, ex
     isSeen = true;
     refresh();
   }).observe(node);
-  node.addEventListener("input", ({ target }) => target === chooser || isSeen || refresh((isSeen = true)));
   if (input.drop) {
     node.ondragover = (event) => event.preventDefault();
     node.ondrop = (event) => {
@@ -104,7 +106,7 @@ export function panel({ title, about, input: makeInput, view, query, isOwn }, ex
     retry: () => hasFailed && refresh(),
     update(versions) {
       status.update(versions);
-      const now = JSON.stringify(versions.map(({ name, version, traffic, default_for: tasks }) => [name, version, traffic, tasks]));
+      const now = JSON.stringify(versions.map(whatAnswers));
       if (now === routing) return;
       const isDefault = (model) => model.default_for.includes(example.task);
       models = [...new Map(versions.map((model) => [model.name, model])).values()].sort((a, b) => isDefault(b) - isDefault(a));

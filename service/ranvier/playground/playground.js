@@ -1,6 +1,6 @@
 // Keeps the page in step with what the server has loaded.
 import { element, failure, note, setChildren } from "./dom.js";
-import { panel } from "./panel.js";
+import { panel, whatAnswers } from "./panel.js";
 import { ask, keyField } from "./server.js";
 import { TASKS } from "./tasks.js";
 
@@ -42,7 +42,7 @@ async function look() {
   try {
     const signal = AbortSignal.timeout(PATIENCE);
     const { models, unavailable } = await ask("/v1/models", { signal });
-    const now = JSON.stringify(models.map(({ name, version, traffic }) => [name, version, traffic]));
+    const now = JSON.stringify(models.map(whatAnswers));
     if (now !== loaded || wasDown) ({ examples } = await ask("/v1/examples", { signal }));
     arrange(models);
     if (wasDown) panels.forEach(({ retry }) => retry());

@@ -8,6 +8,7 @@ from ranvier.engine.catalogue import Catalogue
 from ranvier.engine.served import Served
 from ranvier.monitoring import drift
 from ranvier.monitoring.metrics import Snapshot, count_and_sum
+from ranvier.runtime.layout import fingerprint
 from ranvier.tasks import TASKS
 from ranvier.tasks.base import Task
 from ranvier.tasks.rows.row_task import RowTask
@@ -74,7 +75,9 @@ def _routing(served: Served, catalogue: Catalogue) -> Description:
     deployment = catalogue.deployment(served.model.name)
     share = dict(zip(deployment.live_versions, deployment.shares, strict=True)).get(served, 0)
     verdict = deployment.verdicts.get(served.model.version)
+    _, stamp = deployment.source.versions.get(int(served.model.version), (None, ()))
     return {
+        "files": fingerprint(stamp),
         "traffic": share and share / sum(deployment.shares),
         "is_shadow": served is deployment.shadow,
         "held_back": str(verdict) if verdict and verdict.cause else None,
