@@ -23,6 +23,7 @@ from loadtest.contenders import (
     start_with_all_on,
     start_with_subjects,
 )
+from loadtest.encoder_workloads import ENCODER_PEERS, encoder_workloads
 from loadtest.environments import PACKAGES
 from loadtest.results import Result, draw_chart, table
 from loadtest.subjects import INT8_MLP
@@ -59,7 +60,7 @@ def main() -> None:
             partial(start_ranvier, "bentoml", device),
             partial(start_with_all_on, device, folder),
             *([partial(start_with_subjects, device, options.baseline)] if options.baseline else []),
-            *(partial(start_peer, peer, device) for peer in options.peers if peer not in LIBRARIES),
+            *(partial(start_peer, peer, device) for peer in options.peers if peer not in (*LIBRARIES, *ENCODER_PEERS)),
         ]
         for start in starts:
             contenders.append(contender := start())
@@ -69,7 +70,8 @@ def main() -> None:
             contender.wait_until_idle()
         options.output.mkdir(parents=True, exist_ok=True)
         results, report = [], ""
-        for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, libraries)):
+        encoders = encoder_workloads(options.peers, device, stack)
+        for workload in chain(tensor_workloads(contenders, device), task_workloads(contenders, libraries), encoders):
             if any(part in workload.title for part in options.only):
                 results.append(_measure(workload, options.rounds, options.seconds))
                 report = f"{table(results)}\n{start_up}\n"

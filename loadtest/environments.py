@@ -16,9 +16,13 @@ PACKAGES = {
     "triton": ["nvidia-pytriton==0.7.0"],
     "spacy": ["spacy>=3.8,<3.9", "click", "pip"],
     "rapidocr": ["rapidocr==3.10.1"],
+    "sentences": ["bentoml==1.4.40", "uvloop", "httptools", "sentence-transformers"],
+    # It does not start with any later transformers, nor its ONNX engine with any later PyTorch.
+    "infinity": ["infinity-emb[torch,optimum,server,logging]==0.0.80", "transformers<4.49", "torch<2.9"],
 }
 _LIBRARIES = {"spacy": PACKAGES["spacy"], "gensim": ["gensim==4.4.0"]}  # these run no ONNX model
-_PYTHONS = {"mlserver": ">=3.11,<3.13", "triton": ">=3.11,<3.13", "gensim": ">=3.11,<3.14"}  # they have no newer build
+# These have no build for a newer Python.
+_PYTHONS = dict.fromkeys(["mlserver", "triton", "infinity"], ">=3.11,<3.13") | {"gensim": ">=3.11,<3.14"}
 
 
 def programs_of(peer: str, device: str = "cpu") -> Path:

@@ -35,7 +35,7 @@ PHOTOS = [(digit, picture(digit, 700)) for digit in range(10)]
 LINES = [(str(number), picture(number, 50)) for number in (2718, 40_953, 867)]
 FLOWERS = {"setosa": [5.0, 3.4, 1.5, 0.2], "virginica": [7.1, 3.0, 6.1, 2.2]}
 EXAMPLES_WEIGHT = 5
-CHECKS: list[tuple[str, Callable[..., None]]] = []  # each as often as its weight
+CHECKS: list[tuple[str, Any]] = []  # each as often as its weight
 
 
 def checked(model: str, weight: int) -> Callable[[Any], None]:

@@ -67,11 +67,15 @@ def model_file(name: str) -> Path:
     )
 
 
-@cache
 def session(model: str, device: str = "cpu") -> Any:
+    return session_of(model_file(model), device)
+
+
+@cache
+def session_of(file: Path, device: str) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model_file(model), options, [f"{device.upper()}ExecutionProvider"])
+    return onnxruntime.InferenceSession(file, options, [f"{device.upper()}ExecutionProvider"])
 
 
 def _mlp(subject: Subject, hidden: int) -> onnx.ModelProto:

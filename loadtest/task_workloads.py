@@ -35,9 +35,9 @@ def task_workloads(contenders: Sequence[Contender], libraries: dict[str, Library
     yield Workload("`/v1/rows/classify`, 1 record, boosted trees", partial(_record_entries, contenders), ratios)
     entries = partial(_reader_entries, next(c for c in ours if c.name == RANVIER), libraries.get("rapidocr"))
     yield Workload("`/v1/digits/read`, a PNG of one line", entries, [Ratio(RAPIDOCR, 10)], "lines/s")
-    for model, tags in (("pos-transformer", "parts-of-speech"), ("ner-transformer", "entities")):
+    for model, tags, target in (("pos-transformer", "parts-of-speech", 2), ("ner-transformer", "entities", 2.5)):
         entries = partial(_tagger_entries, ours, libraries.get("spacy"), model, tags)
-        yield Workload(f"`{model}`, raw text", entries, [NO_SLOWER, Ratio(SPACY, 2)], "words/s")
+        yield Workload(f"`{model}`, raw text", entries, [NO_SLOWER, Ratio(SPACY, target)], "words/s")
     cases: list[tuple[str, str, Callable[[], Sequence[Any]]]] = [
         ("sentiment-transformer", "1 sentence", lambda: [sentence.input for sentence in sst.sentences("dev")]),
         ("fr-en-transformer", "1 sentence", lambda: [pair.french for pair in parallel.tatoeba()["validation"]]),
