@@ -23,6 +23,7 @@ from ranvier.settings import bundled_models
 RANVIER, UNDER_BENTOML, TRITON = "Ranvier", "Ranvier under `bentoml serve`", "Triton (Python backend)"
 MOSEC, ALL_ON, BASELINE = "mosec", "Ranvier with access log, keys and a canary", "the baseline commit"
 LIBRARIES = ("spacy", "rapidocr")
+TEXT_MODELS = ("pos-", "ner-", "sentiment-", "fr-en-")
 KEY = "benchmark-key"
 PEERS = Path(__file__).with_name("peers")
 
@@ -87,7 +88,12 @@ def start_ranvier(launcher: str, device: str = "cpu", commit: str | None = None,
 
 
 def start_with_subjects(device: str, commit: str | None = None) -> Contender:
-    return start_ranvier("ranvier", device, commit, models=f"{bundled_models()},{generated_models()}")
+    """An earlier commit keeps its own text models, since it cannot read today's."""
+    folders = {folder.name: folder for folder in bundled_models().iterdir()}
+    if commit:
+        own = programs_at(commit, device).parent.glob("lib/*/site-packages/ranvier/exported_models/*")
+        folders |= {folder.name: folder for folder in own if folder.name.startswith(TEXT_MODELS)}
+    return start_ranvier("ranvier", device, commit, models=",".join(map(str, [*folders.values(), generated_models()])))
 
 
 def start_with_all_on(device: str, folder: Path) -> Contender:
