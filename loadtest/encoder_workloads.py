@@ -49,12 +49,12 @@ def encoder_workloads(peers: Sequence[str], device: str, stack: ExitStack) -> It
         return [*(_entry(*way, CONNECTIONS, device) for way in ways()), *loops]
 
     def alone() -> list[Entry]:
-        return [*(_entry(*way, 1, device) for way in ways()), Entry(BARE, partial(_one_by_one, device))]
+        return [_entry(*ways()[0], 1, device), Entry(BARE, partial(_one_by_one, device))]
 
     ratios = [Ratio(SORTED, 0.9), Ratio(ENCODER_PEERS["sentences"], 2), Ratio(ENCODER_PEERS["infinity"], 1)]
     yield Workload(f"`{MODEL}`, 1 sentence", crowd, ratios)
     yield Workload(
-        f"`{MODEL}`, 1 sentence, 1 connection", alone, [Ratio(BARE), *map(Ratio, ENCODER_PEERS.values())], "µs"
+        f"`{MODEL}`, 1 sentence, 1 connection", alone, [Ratio(BARE)], "µs"
     )
 
 
