@@ -53,9 +53,7 @@ def encoder_workloads(peers: Sequence[str], device: str, stack: ExitStack) -> It
 
     ratios = [Ratio(SORTED, 0.9), Ratio(ENCODER_PEERS["sentences"], 2), Ratio(ENCODER_PEERS["infinity"], 1)]
     yield Workload(f"`{MODEL}`, 1 sentence", crowd, ratios)
-    yield Workload(
-        f"`{MODEL}`, 1 sentence, 1 connection", alone, [Ratio(BARE)], "µs"
-    )
+    yield Workload(f"`{MODEL}`, 1 sentence, 1 connection", alone, [Ratio(BARE)], "µs")
 
 
 @cache
