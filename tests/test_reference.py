@@ -1,5 +1,7 @@
 """The page at /docs, in a real browser."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -65,3 +67,11 @@ def test_admin_examples_take_their_own_key_and_ask_first(visit, tmp_path):
         expect(change.locator(".reply")).to_contain_text("200")
         assert server.get(routing, headers=ADMIN).json() == split
         assert pasted_calls(change, tmp_path, RANVIER_ADMIN_KEY="admin-secret") == split
+
+
+def test_the_columns_are_those_of_the_version_that_serves(tmp_path):
+    for version, columns in ((1, ["a", "b", "c"]), (2, ["d", "e", "f"])):
+        manifest = json.dumps({"format": 1, "task": "regress-rows", "columns": columns})
+        graphs.save(graphs.scale(2), tmp_path, "scale", version, manifest=manifest)
+    with Server(models=tmp_path) as server:
+        assert list(server.get("/openapi.json").json()["components"]["schemas"]["Row.scale"]["properties"]) == columns

@@ -35,8 +35,8 @@ class Error(msgspec.Struct):
 
 
 def openapi_document(routes: Sequence[Route], catalogue: Catalogue) -> Schema:
-    loaded = [task for served in catalogue.loaded() for task in served.tasks.values()]
     live = [served for each in catalogue.deployments.values() for served in each.live_versions[:1]]
+    loaded = [task for served in (*live, *catalogue.loaded()) for task in served.tasks.values()]  # live columns win
     shown = min(live, key=_example_size, default=None)
     schemas: Schema = {}
     paths: Schema = {}
